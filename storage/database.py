@@ -1,0 +1,189 @@
+"""Opens a database by its URL, and runs transactions on it."""
+
+import asyncio
+import logging
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext
+from typing import Any, TypeVar
+
+from sqlalchemy import exc, make_url
+from sqlalchemy.engine.interfaces import DBAPICursor
+
+from . import versions
+from .errors import StorageError
+from .postgres import listening, postgres_engine
+from .sqlite import fold_log_if_long, sqlite_engine, use_write_ahead_log
+from .transaction import Transaction
+from .writer import Outcomes, Work, Writer
+
+T = TypeVar("T")
+DEFAULT_URL = "sqlite:///signoff.db"
+POLL_SECONDS = 0.1
+
+log = logging.getLogger("signoff.storage")
+# Alembic keeps its state in a module, and closing a newly made file would drop another thread's locks on it.
+_opening = threading.Lock()
+_databases: weakref.WeakSet["Database"] = weakref.WeakSet()
+
+
+class Database:
+    """A SQLite file or a PostgreSQL database in this release's format."""
+
+    def __init__(self, url: str | None = None, *, create: bool = True) -> None:
+        try:
+            parsed = make_url(url or os.environ.get("SIGNOFF_DB") or DEFAULT_URL)
+        except (exc.ArgumentError, ValueError):
+            raise StorageError(
+                f"The database setting is not a URL such as {DEFAULT_URL} or postgresql://HOST/NAME."
+            ) from None
+        backend = parsed.get_backend_name()
+        if backend not in ("sqlite", "postgresql", "postgres"):
+            raise StorageError(f"Signoff stores its data in SQLite or PostgreSQL, not in {backend}.")
+        self.is_sqlite = backend == "sqlite"
+        self.name = str(parsed.set(query={}))
+        self._writer: Writer | None = None
+        # Threads of one process queue here, because SQLite makes a waiting writer sleep and try again.
+        self._turn = threading.Lock()
+        with _opening:
+            self._engine = (
+                sqlite_engine(parsed.set(drivername="sqlite"), create=create)
+                if self.is_sqlite
+                else postgres_engine(parsed)
+            )
+            self._driver_error: Any = self._engine.dialect.loaded_dbapi.Error
+            try:
+                self._prepare(create)
+            except BaseException:
+                self._engine.dispose()
+                raise
+        weakref.finalize(self, self._engine.dispose)
+        _databases.add(self)
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        """A consistent view, which holds up no writer."""
+        with self._begun("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ") as cursor:
+            yield Transaction(cursor, self._engine.dialect)
+
+    def write(self, work: Callable[[Transaction], T]) -> T:
+        """Run `work` in a transaction on this thread. It is on disk when this returns, and undone if `work` raises."""
+        [(result, error)] = self._commit([work])
+        if error is not None:
+            raise error
+        return result  # type: ignore[no-any-return]
+
+    def submit(self, work: Callable[[Transaction], T]) -> asyncio.Future[T]:
+        """`write` for coroutines. On SQLite, work that arrives together shares one sync to disk."""
+        if self._writer is None:
+            with _opening:
+                threads, batch = (1, 64) if self.is_sqlite else (6, 1)
+                self._writer = self._writer or Writer(self._commit, threads=threads, batch=batch)
+        return self._writer.submit(work)
+
+    @contextmanager
+    def watch(self) -> Iterator[Callable[[float], object]]:
+        """Give a function that sleeps for at most so many seconds, and less if there may be new work."""
+        if self.is_sqlite:
+            yield lambda seconds: time.sleep(min(seconds, POLL_SECONDS))
+        else:
+            with self._explained(), listening(self._engine) as sleep:
+                yield sleep
+
+    def close(self) -> None:
+        """Let go of threads and connections. A later use opens new ones."""
+        writer, self._writer = self._writer, None
+        if writer is not None:
+            writer.stop()
+        self._engine.dispose()
+
+    def _prepare(self, create: bool) -> None:
+        with self._explained(), self._engine.connect() as connection:
+            version = versions.stored_version(connection)
+            if version is None and not create:
+                raise StorageError(f"{self.name} holds no Signoff data. Name the agent's database with --db.")
+            if self.is_sqlite:
+                use_write_ahead_log(connection.connection.driver_connection)
+            if version != versions.CURRENT:
+                versions.migrate(connection)
+
+    def _commit(self, works: list[Work]) -> Outcomes:
+        # A deferred transaction that reads and then writes fails at once under contention, ignoring the busy timeout.
+        begin = "BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN"
+        with self._turn if self.is_sqlite else nullcontext():
+            with self._begun(begin) as cursor:
+                if len(works) == 1:
+                    outcomes: Outcomes = [(self._perform(works[0], cursor), None)]
+                else:
+                    outcomes = [self._perform_apart(work, cursor) for work in works]
+            if self.is_sqlite:
+                self._tidy()
+        return outcomes
+
+    def _perform(self, work: Work, cursor: DBAPICursor) -> object:
+        transaction = Transaction(cursor, self._engine.dialect)
+        result = work(transaction)
+        transaction.finish()
+        return result
+
+    def _perform_apart(self, work: Work, cursor: DBAPICursor) -> tuple[object, Exception | None]:
+        """Work that raises is undone alone. A fault of the database undoes the whole batch."""
+        cursor.execute("SAVEPOINT work")
+        try:
+            outcome = self._perform(work, cursor), None
+        except self._driver_error:
+            raise
+        except Exception as error:
+            cursor.execute("ROLLBACK TO work")
+            return None, error
+        cursor.execute("RELEASE work")
+        return outcome
+
+    def _tidy(self) -> None:
+        try:
+            fold_log_if_long(self._engine)
+        except (self._driver_error, OSError) as error:
+            log.warning("The commit is safe, but the write-ahead log could not be shortened: %s", error)
+
+    @contextmanager
+    def _begun(self, begin: str) -> Iterator[DBAPICursor]:
+        # The pool rolls back whatever is returned to it uncommitted.
+        with self._explained(), closing(self._engine.raw_connection()) as connection:
+            cursor = connection.cursor()
+            try:
+                cursor.execute(begin)
+                yield cursor
+                cursor.execute("COMMIT")
+            except self._driver_error:
+                connection.invalidate()
+                raise
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (self._driver_error, exc.DBAPIError, exc.TimeoutError) as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            if "database is locked" in cause:
+                cause += ", because another process is stuck in a write. End that process"
+            raise StorageError(f"Can't use the database {self.name}: {cause}.") from error
+
+
+def _before_fork() -> None:
+    # A connection must not cross a fork, as in Celery's and Gunicorn's workers. Both sides open new ones.
+    for database in _databases:
+        with database._turn:
+            database._engine.dispose()
+
+
+def _after_fork() -> None:
+    for database in _databases:
+        database._writer, database._turn = None, threading.Lock()
+        database._engine.dispose(close=False)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_child=_after_fork)

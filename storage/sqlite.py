@@ -1,0 +1,72 @@
+"""What SQLite needs in order to be durable, private and safe between processes."""
+
+import contextlib
+import os
+import sqlite3
+import time
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Engine, create_engine, event
+
+from .errors import StorageError
+
+BUSY_SECONDS = 15
+_LOG_BYTES = 4 << 20
+_PRAGMAS = f"""
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    PRAGMA secure_delete = ON;
+    PRAGMA wal_autocheckpoint = 0;
+    PRAGMA journal_size_limit = {_LOG_BYTES};
+"""
+
+
+def sqlite_engine(url: URL, *, create: bool) -> Engine:
+    if url.database in (None, "", ":memory:") or "uri" in url.query:
+        raise StorageError(f"{url} names no plain file, and approvals must outlive the process. Use sqlite:///NAME.db.")
+    path = Path(url.database or "").expanduser().absolute()
+    if not path.exists():
+        if not create:
+            raise StorageError(f"There is no database at {path}. Name the agent's database with --db or SIGNOFF_DB.")
+        try:
+            with contextlib.suppress(FileExistsError):
+                path.touch(mode=0o600, exist_ok=False)
+        except OSError as error:
+            raise StorageError(f"Can't create the database {path}: {error.strerror}.") from error
+    engine = create_engine(
+        url.set(database=str(path), query={"timeout": str(BUSY_SECONDS), **url.query}),
+        isolation_level="AUTOCOMMIT",
+        paramstyle="named",
+        pool_use_lifo=True,
+        max_overflow=-1,
+    )
+    event.listen(engine, "connect", lambda connection, _: connection.executescript(_PRAGMAS))
+    return engine
+
+
+def use_write_ahead_log(connection: Any) -> None:
+    # Changing the journal mode ignores the busy timeout when two processes try it together.
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL").fetchall()
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def fold_log_if_long(engine: Engine) -> None:
+    """Move a long write-ahead log into the database, while holding the write lock.
+
+    Before 3.51.3, SQLite can corrupt a file when one connection does this while another commits (the "WAL-reset bug").
+    So its automatic checkpoints are off, and here nobody can commit.
+    """
+    if os.stat(f"{engine.url.database}-wal").st_size <= _LOG_BYTES:
+        return
+    with contextlib.closing(engine.raw_connection()) as guard, contextlib.closing(engine.raw_connection()) as folder:
+        guard.cursor().execute("BEGIN IMMEDIATE")
+        folder.cursor().execute("PRAGMA wal_checkpoint(PASSIVE)")
+        guard.rollback()

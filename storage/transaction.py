@@ -1,0 +1,77 @@
+"""One transaction, on either database."""
+
+import functools
+import time
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import ClauseElement, Dialect, Double, bindparam, cast, func, select
+from sqlalchemy.engine.interfaces import DBAPICursor
+
+_CLOCK = select(cast(func.extract("epoch", func.clock_timestamp()), Double))
+_LOCK = select(func.pg_advisory_xact_lock(func.hashtextextended(bindparam("key"), 0)))
+_NOTIFY = select(func.pg_notify(bindparam("channel"), ""))
+
+CHANNEL = "signoff"
+
+
+class Transaction:
+    """Runs statements that were built once, at import, with a `bindparam` for each value. Rows are plain tuples."""
+
+    def __init__(self, cursor: DBAPICursor, dialect: Dialect) -> None:
+        self._cursor = cursor
+        self._dialect = dialect
+        self._postgres = dialect.name == "postgresql"
+        self._deferred: dict[Callable[[Transaction, list[Any]], None], list[Any]] = {}
+        self._now: float | None = None
+
+    @property
+    def now(self) -> float:
+        """The database's clock, read once for the transaction."""
+        if self._now is None:
+            self._now = self.all(_CLOCK)[0][0] if self._postgres else time.time()
+        return self._now
+
+    def run(self, statement: ClauseElement, /, **values: Any) -> int:
+        """Run a statement, and count the rows that it changed."""
+        sql, literals = _compiled(statement, self._dialect)
+        self._cursor.execute(sql, literals | values)
+        return self._cursor.rowcount
+
+    def run_many(self, statement: ClauseElement, rows: list[dict[str, Any]]) -> None:
+        sql, literals = _compiled(statement, self._dialect)
+        self._cursor.executemany(sql, [literals | row for row in rows])
+
+    def all(self, statement: ClauseElement, /, **values: Any) -> list[Any]:
+        self.run(statement, **values)
+        return self._cursor.fetchall()  # type: ignore[return-value]
+
+    def first(self, statement: ClauseElement, /, **values: Any) -> Any:
+        return next(iter(self.all(statement, **values)), None)
+
+    def lock(self, key: str) -> None:
+        """Exclude other writers who name this key, until the commit. SQLite has only one writer anyway.
+
+        Against deadlocks, locks are taken in this order: request, thread, user, audit log.
+        """
+        if self._postgres:
+            self.run(_LOCK, key=key)
+
+    def wake_workers(self) -> None:
+        if self._postgres:
+            self.run(_NOTIFY, channel=CHANNEL)
+
+    def defer(self, write: Callable[["Transaction", list[Any]], None], item: object) -> None:
+        """Collect `item`, and pass all that were collected to `write` just before the commit."""
+        self._deferred.setdefault(write, []).append(item)
+
+    def finish(self) -> None:
+        for write, items in self._deferred.items():
+            write(self, items)
+
+
+# Executing through SQLAlchemy costs several times what SQLite takes for these statements, so it only compiles them.
+@functools.lru_cache(maxsize=1024)
+def _compiled(statement: ClauseElement, dialect: Dialect) -> tuple[str, dict[str, Any]]:
+    compiled: Any = statement.compile(dialect=dialect)
+    return str(compiled), {name: bind.value for bind, name in compiled.bind_names.items() if not bind.required}

@@ -1,0 +1,29 @@
+"""How values are written into columns."""
+
+import os
+import time
+from decimal import Decimal
+
+import msgspec
+
+# Crockford's base 32: no letters that people misread.
+_ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+_encoder = msgspec.json.Encoder(decimal_format="number")
+
+exact_json = msgspec.json.Decoder(float_hook=Decimal).decode
+
+
+def json_text(value: object) -> str:
+    """JSON in which a `Decimal` is a number with every digit; `exact_json` reads it back."""
+    return _encoder.encode(value).decode()
+
+
+def storable(text: str) -> str:
+    """`text` with U+FFFD for what a database or a provider would refuse: NUL and lone surrogates."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace("\0", "\ufffd")
+
+
+def new_id(prefix: str) -> str:
+    """An id that sorts by time and can't be guessed."""
+    number = time.time_ns() // 1_000_000 << 80 | int.from_bytes(os.urandom(10))
+    return f"{prefix}_" + "".join([_ALPHABET[number >> shift & 31] for shift in range(125, -1, -5)])
