@@ -1,0 +1,87 @@
+"""One version of a registry, ready to be matched against messages."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .intents import Intent
+from .meaning import MeaningIndex
+from .ranking import Scores, WordIndex, vocabulary
+from .words import fragments, wording, words
+
+if TYPE_CHECKING:
+    from .spec import ToolSpec
+
+MEANING_WEIGHT = 0.7
+INTENT_SCORE = 2.0
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one text says about the catalogue."""
+
+    scores: Scores
+    """For each tool, 0 to 1 by ranking, and more by an intent."""
+    words: frozenset[str]
+    known: bool
+    """The text states an intent, or shares a word with some tool."""
+    stated: Mapping[str, str]
+    """The tools that intents name, each with the reason."""
+
+
+class Catalogue:
+    def __init__(self, specs: Sequence["ToolSpec"], intents: Mapping[str, Intent], meanings: MeaningIndex | None):
+        self.specs = specs
+        self.position = {spec.name: position for position, spec in enumerate(specs)}
+        self._intents = intents
+        self._words = WordIndex(specs)
+        self._meanings = meanings
+        self.read = lru_cache(maxsize=512)(self._read)
+
+    def _read(self, text: str) -> Reading:
+        terms = frozenset(words(text))
+        scores = _out_of_one(self._words.scores(text))
+        if self._meanings and any(term.isalpha() for term in terms):
+            scores = _out_of_one((1 - MEANING_WEIGHT) * scores + MEANING_WEIGHT * self._meanings.scores(text))
+        stated = self._stated(text)
+        for place, name in enumerate(stated):
+            scores[self.position[name]] = INTENT_SCORE - place / (2 * len(stated))
+        return Reading(scores, terms, bool(stated) or self._words.knows(terms), stated)
+
+    def _stated(self, text: str) -> dict[str, str]:
+        message = wording(text) if self._intents else ""
+        return {
+            tool: f"intent {name!r}: {phrase!r}"
+            for name, intent in self._intents.items()
+            if (phrase := intent.phrase_in(message))
+            for tool in intent.tools
+            if tool in self.position
+        }
+
+    def best_first(self, scores: Scores) -> Iterator[tuple["ToolSpec", float]]:
+        """The tools that score at all. Most callers stop after a few, so the rest are sorted only when reached."""
+        cut = max(np.partition(scores, -32)[-32], 0) if len(scores) > 32 else 0
+        for low, high in ((cut, np.inf), (0, cut)):
+            places = np.flatnonzero((scores > low) & (scores <= high))
+            for place in places[np.argsort(-scores[places], kind="stable")]:
+                yield self.specs[place], float(scores[place])
+
+    def why(self, spec: "ToolSpec", text: str) -> str:
+        if reason := self.read(text).stated.get(spec.name):
+            return reason
+        own = set(vocabulary(spec))
+        shared = [word for word in dict.fromkeys(words(text)) if word in own]
+        pairs = "".join(word for word in shared if len(word) == 2 and not word.isascii())
+        if shared:
+            return "words: " + ", ".join(word for word in shared if len(word) > 1 or word not in pairs)
+        if not self._meanings and set(fragments(text)) & set(fragments(spec.name)):
+            return "part of the name"
+        return "close in meaning"
+
+
+def _out_of_one(scores: Scores) -> Scores:
+    scaled: Scores = scores / (scores.max() or 1)
+    return scaled

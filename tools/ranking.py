@@ -1,0 +1,80 @@
+"""Score every tool of a catalogue against a text."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import bm25s
+import numpy as np
+from numpy.typing import NDArray
+
+from .words import clauses, fragments, words
+
+if TYPE_CHECKING:
+    from .spec import ToolSpec
+
+Scores = NDArray[np.float32]
+
+FRAGMENT_WEIGHT = 0.15
+CLAUSE_WEIGHT = 0.5
+MAX_CLAUSES = 12
+
+
+class WordIndex:
+    """BM25 over what each tool says of itself, and over the fragments of its name."""
+
+    def __init__(self, specs: Sequence["ToolSpec"]) -> None:
+        self._words = _Field([vocabulary(spec) for spec in specs])
+        self._fragments = _Field([fragments(spec.name) for spec in specs])
+
+    def scores(self, text: str) -> Scores:
+        """Zero for a tool that shares nothing with the text."""
+        whole = self._scores(text)
+        parts = clauses(text)
+        if len(parts) < 2 or not whole.any():
+            return whole
+        by_clause = [self._scores(part) for part in parts[:MAX_CLAUSES]]
+        best = np.max([part / max(part.max(), whole.max() / 2) for part in by_clause], axis=0)
+        mixed: Scores = (1 - CLAUSE_WEIGHT) * whole + CLAUSE_WEIGHT * whole.max() * best
+        return mixed
+
+    def knows(self, terms: Iterable[str]) -> bool:
+        """Whether some tool uses one of these words. A number is no word: any catalogue holds a few."""
+        return any(term.isalpha() and term in self._words for term in terms)
+
+    def _scores(self, text: str) -> Scores:
+        return self._words.scores(words(text)) + np.float32(FRAGMENT_WEIGHT) * self._fragments.scores(fragments(text))
+
+
+class _Field:
+    def __init__(self, documents: list[list[str]]) -> None:
+        self._bm25 = bm25s.BM25()
+        # bm25s divides by the mean length, so no document may be empty.
+        self._bm25.index([document or [" "] for document in documents], show_progress=False)
+
+    def __contains__(self, term: str) -> bool:
+        return term in self._bm25.vocab_dict
+
+    def scores(self, terms: list[str]) -> Scores:
+        scores: Scores = self._bm25.get_scores_from_ids(self._bm25.get_tokens_ids(list(dict.fromkeys(terms))))
+        return scores
+
+
+def vocabulary(spec: "ToolSpec") -> list[str]:
+    """The words by which a tool is found. Those of its name count twice."""
+    title = spec.name if spec.label == spec.name else f"{spec.name} {spec.label}"
+    return words(title) * 2 + words(" ".join([spec.description, *spec.examples, *_schema_texts(spec.parameters)]))
+
+
+def _schema_texts(schema: Any) -> Iterator[str]:
+    if isinstance(schema, list):
+        for part in schema:
+            yield from _schema_texts(part)
+    elif isinstance(schema, dict):
+        if isinstance(schema.get("description"), str):
+            yield schema["description"]
+        yield from (choice for choice in schema.get("enum", ()) if isinstance(choice, str))
+        yield from schema.get("properties", ())
+        for keyword in ("properties", "$defs"):
+            yield from _schema_texts(list(schema.get(keyword, {}).values()))
+        for keyword in ("items", "anyOf", "oneOf", "allOf"):
+            yield from _schema_texts(schema.get(keyword))
