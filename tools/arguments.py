@@ -1,0 +1,64 @@
+"""Read a call's arguments against a JSON Schema, with nothing else to go on."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from typing import Any
+
+from .complaints import refuse, undeclared, violations
+from .dialect import Node, compile_schema, verdicts
+from .errors import BadCall
+from .parsing import parse, plain
+from .repair import Repair, kinds, parts, unions
+
+__all__ = ["Schema", "parse"]
+
+
+class Schema:
+    """A tool's parameters. Raises `ValueError` if they are not a usable JSON Schema of an object."""
+
+    def __init__(self, parameters: Mapping[str, Any]) -> None:
+        self._validator = compile_schema(parameters)
+        self._root = self._validator.schema
+        if self._root.get("type", "object") != "object":
+            raise ValueError('its type must be "object"')
+        forms = list(_forms(self._root, self._root))
+        self.names = dict.fromkeys(
+            n for form in forms for n in (*form.get("properties", ()), *form.get("required", ()))
+        )
+        self._patterns = [pattern for form in forms for pattern in form.get("patternProperties", ())]
+
+    def read(self, raw: object) -> dict[str, Any]:
+        """The arguments as they will be shown and run: repaired, with defaults, and valid. Else `BadCall`."""
+        given = parse(raw)
+        unknown = {name: None for name in given if not self._declares(name)}
+        token = verdicts.set({})
+        try:
+            known = {name: value for name, value in given.items() if name not in unknown}
+            # Decoded text and defaults must keep to the limits too.
+            arguments: dict[str, Any] = plain(Repair(self._validator).mend(known, self._root))
+            strangers = (undeclared(name, self.names) for name in unknown)
+            refuse(chain(violations(self._validator, arguments, self._root), strangers))
+        except BadCall:
+            raise
+        except Exception as error:
+            raise BadCall("The arguments could not be checked against the tool's schema.") from error
+        finally:
+            verdicts.reset(token)
+        return arguments
+
+    def takes_text(self, name: str) -> bool:
+        """Whether `name` is a parameter that can be text."""
+        return "string" in kinds(self._root.get("properties", {}).get(name, False), self._root)
+
+    def _declares(self, name: str) -> bool:
+        return name in self.names or any(re.search(pattern, name) for pattern in self._patterns)
+
+
+def _forms(node: Node, root: Node) -> Iterator[dict[str, Any]]:
+    """Each schema that can describe the arguments as a whole."""
+    for part in parts(node, root):
+        yield part
+        conditional = (part.get("then"), part.get("else"), *part.get("dependentSchemas", {}).values())
+        for branch in chain(conditional, *unions(part)):
+            yield from _forms(branch, root)

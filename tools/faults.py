@@ -1,0 +1,63 @@
+"""Tell a fault that may pass from one that won't, without importing the library that raised it."""
+
+import random
+import socket
+import time
+from collections.abc import Iterator
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+
+FIRST_PAUSE = 0.2
+LONGEST_BACKOFF = 5.0
+LONGEST_RETRY_AFTER = 30.0
+
+_HTTPX = ("TimeoutException", "NetworkError", "RemoteProtocolError")
+_PASSING = {
+    *(("builtins", name) for name in ("TimeoutError", "ConnectionError")),
+    *((package, name) for package in ("httpx", "httpx2") for name in _HTTPX),
+    *(("requests", name) for name in ("Timeout", "ConnectionError", "ChunkedEncodingError")),
+    ("http", "IncompleteRead"),
+}
+_PERMANENT = {("ssl", "SSLCertVerificationError"), ("requests", "SSLError")}
+_PASSING_STATUS = {408, 429, *range(500, 600)} - {501, 505}
+
+
+def pause_before_retry(error: BaseException, attempt: int) -> float | None:
+    """Seconds to wait after this attempt, counted from 1, or `None` if another would not help."""
+    causes = list(_causes(error))
+    if any(_classes(cause) & _PERMANENT for cause in causes):
+        return None
+    backoff = min(FIRST_PAUSE * 2.0 ** min(attempt - 1, 10), LONGEST_BACKOFF) * random.uniform(0.5, 1)
+    for cause in causes:
+        # A response of requests is falsy when it is an error.
+        response = cause if getattr(cause, "response", None) is None else cause.response  # type: ignore[attr-defined]
+        if isinstance(status := getattr(response, "status_code", None) or getattr(response, "status", None), int):
+            asked = _retry_after(response)
+            return max(backoff, asked) if status in _PASSING_STATUS and asked <= LONGEST_RETRY_AFTER else None
+        if _classes(cause) & _PASSING or (isinstance(cause, socket.gaierror) and cause.errno == socket.EAI_AGAIN):
+            return backoff
+    return None
+
+
+def _causes(error: object) -> Iterator[BaseException]:
+    """The error and those that it wraps."""
+    for _ in range(10):
+        if not isinstance(error, BaseException):
+            return
+        yield error
+        if isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        else:
+            error = error.__cause__ or getattr(error, "reason", None)
+
+
+def _classes(error: BaseException) -> set[tuple[str, str]]:
+    return {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(error).__mro__}
+
+
+def _retry_after(response: Any) -> float:
+    header = str((getattr(response, "headers", None) or {}).get("Retry-After", "")).strip()
+    if header.replace(".", "", 1).isdecimal():
+        return float(header)
+    moment = parsedate_tz(header)
+    return mktime_tz(moment) - time.time() if moment else 0

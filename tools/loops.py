@@ -1,0 +1,64 @@
+"""Where code runs: named event loops and reusable threads, none of which keeps the process alive."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+
+IDLE_SECONDS = 60
+
+Job = Callable[[], None]
+
+_lock = threading.Lock()
+_loops: dict[str, asyncio.AbstractEventLoop] = {}
+_inherited: list[asyncio.AbstractEventLoop] = []
+_idle: list[SimpleQueue[Job]] = []
+
+
+def background_loop(name: str) -> asyncio.AbstractEventLoop:
+    """The event loop of this name, running on a daemon thread from its first use."""
+    with _lock:
+        if name not in _loops:
+            loop = asyncio.new_event_loop()
+            threading.Thread(target=loop.run_forever, name=f"signoff-{name}", daemon=True).start()
+            _loops[name] = loop
+        return _loops[name]
+
+
+def run_in_thread(job: Job) -> None:
+    """Start `job` at once, on an idle thread or a new one. There is no queue, so a hung job delays no other."""
+    with _lock:
+        if _idle:
+            _idle.pop().put(job)
+            return
+    jobs: SimpleQueue[Job] = SimpleQueue()
+    jobs.put(job)
+    threading.Thread(target=_work, args=(jobs,), name="signoff-tool", daemon=True).start()
+
+
+def _work(jobs: SimpleQueue[Job]) -> None:
+    while True:
+        try:
+            jobs.get(timeout=IDLE_SECONDS)()
+        except Empty:
+            with _lock:
+                if jobs in _idle:
+                    _idle.remove(jobs)
+                    return
+        else:
+            with _lock:
+                _idle.append(jobs)
+
+
+def _forget_threads() -> None:
+    global _lock
+    _lock = threading.Lock()
+    # Collecting the parent's loops would close them, and closing one unregisters it from the selector that both share.
+    _inherited.extend(_loops.values())
+    _loops.clear()
+    _idle.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_threads)
