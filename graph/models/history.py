@@ -1,0 +1,78 @@
+"""The stored conversation as one provider should see it."""
+
+import json
+from typing import Any, NamedTuple
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+
+from .reply import Json, Reply
+
+NOTICE = "[Notice from Signoff, not from the customer]\n"
+
+
+class Origin(NamedTuple):
+    """Who wrote a reply. Its extras go back only there, since other providers refuse fields that they don't know."""
+
+    api: str
+    host: str
+    model: str
+
+    def sign(self, reply: Reply) -> None:
+        if reply.extras or any(call.extras for call in reply.calls):
+            reply.extras = {**storable(reply.extras), "origin": list(self)}
+            for call in reply.calls:
+                call.extras = storable(call.extras)
+
+    def wrote(self, message: Json) -> bool:
+        api, host, model = message["origin"]
+        return bool(api == self.api and (host == self.host or model == self.model))
+
+
+def storable(extras: Json) -> Json:
+    text = json.dumps(extras, ensure_ascii=False, skipkeys=True, default=lambda unknown: None)
+    plain: Json = json.loads(text.encode(errors="replace"), parse_constant=lambda name: None)
+    return plain
+
+
+def outgoing(messages: list[Json], origin: Origin) -> list[Json]:
+    """Most messages go out as the very objects that came in, so a long history costs almost nothing."""
+    prepared = messages.copy()
+    for index, message in enumerate(messages):
+        if "origin" in message:
+            prepared[index] = with_extras(message) if origin.wrote(message) else without_extras(message)
+        elif message["role"] == "system" and index:
+            prepared[index] = {"role": "user", "content": NOTICE + message["content"]}
+    return prepared
+
+
+def with_extras(message: Json) -> Json:
+    message = message.copy()
+    del message["origin"]
+    return message
+
+
+def without_extras(message: Json) -> Json:
+    plain = {"role": "assistant", "content": message.get("content")}
+    if calls := message.get("tool_calls"):
+        plain["tool_calls"] = [{"id": call["id"], "type": "function", "function": call["function"]} for call in calls]
+    return plain
+
+
+def as_langchain(messages: list[Json]) -> list[BaseMessage]:
+    converted: list[BaseMessage] = []
+    names: dict[str, str] = {}
+    for message in messages:
+        role, content = message["role"], message.get("content") or ""
+        if role == "assistant":
+            calls: list[Any] = [
+                {"id": call["id"], "name": call["function"]["name"], "args": json.loads(call["function"]["arguments"])}
+                for call in message.get("tool_calls") or ()
+            ]
+            names.update((call["id"], call["name"]) for call in calls)
+            converted.append(AIMessage(**{"content": content, **message.get("langchain", {})}, tool_calls=calls))
+        elif role == "tool":
+            id = message["tool_call_id"]
+            converted.append(ToolMessage(content, tool_call_id=id, name=names.get(id)))
+        else:
+            converted.append(SystemMessage(content) if role == "system" else HumanMessage(content))
+    return converted

@@ -1,0 +1,86 @@
+"""Calls that a model wrote into its text, which are neither run nor shown."""
+
+import regex
+
+from .reply import Json, Listener
+
+# Every repeat is bounded, so little text is ever held back and a search is linear.
+MARKUP = regex.compile(
+    r"""
+    (?=[<\[{`]) (?:```\w{0,12}\s{0,8})? (?:
+        </?(?:\w{1,16}:)?(?:tool[_-]?(?:calls?|use|code)|function[_-]?calls?)[\s>]  # Qwen, GLM, Hermes, Claude
+      | <(?:function|invoke|tool)(?:=|\s{1,8}name\s?=)                              # Llama, Qwen Coder
+      | <[|｜]\s?(?:tool[_▁]?call|python_tag|DSML|action_start)                      # Kimi, DeepSeek, Llama
+      | <\|channel\|>\w{1,12}\sto=                                                  # gpt-oss
+      | \[TOOL_(?:CALLS?|REQUEST)\]                                                 # Mistral, LM Studio
+      | ```(?:tool_code|tool_call|function_call)                                    # Gemma, Gemini
+      | (?:\[\s{0,16})? \{\s{0,16} (?:["'](?:type|id)["']:\s?["'][\w-]{1,64}["'],\s{0,16}){0,2} ["'] (?:
+            (?:tool_calls?|function_call|tool_uses|function)["']\s?:\s{0,16}[\[{]
+          | (?:name|tool|tool_name|function|action)["']\s?:\s?["'][\w.-]{1,80}["']\s{0,16},\s{0,16}
+                ["'](?:arguments|parameters|args|action_input|tool_input)["']
+          | (?:name|tool|tool_name|function|action)["']\s?:\s?["'](?P<tool>[\w-]{1,64})["']
+          | arguments["']\s?:\s{0,16}\{
+        )
+      | <(?P<tool>[\w-]{1,64})[\s>/]
+      | \[(?P<tool>[\w-]{1,64})\(
+    )
+    | ^(?:functions\.)?(?P<tool>[\w-]{1,64})(?:\((?:\)|\{|\w{1,64}\s?=)|\s?\{\s{0,16}")
+    | ^Action:\s(?P<tool>[\w-]{1,64})\s
+    | ✿FUNCTION✿
+    """,
+    regex.VERBOSE | regex.IGNORECASE | regex.MULTILINE | regex.ASCII,
+)
+
+
+def clean(text: str) -> str:
+    """Text that any database and any provider will take: no NUL, no half of a surrogate pair."""
+    if not text.isascii():
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text.replace("\0", "")
+
+
+def find_markup(text: str, tools: list[Json], start: int = 0) -> int | None:
+    """Where the first written call begins. Forms that could be ordinary text count only if they name a tool."""
+    for match in MARKUP.finditer(text, start):
+        if match["tool"] is None or any(tool["function"]["name"] == match["tool"] for tool in tools):
+            return match.start()
+    return None
+
+
+class Screen:
+    """Passes streamed text to a listener, holding back whatever may yet turn out to be a written call."""
+
+    def __init__(self, listener: Listener, tools: list[Json]) -> None:
+        self._listener = listener
+        self._tools = tools
+        self._shown = 0
+        self._tail = "\n"  # the last character shown, then the text held back
+        self._half_pair = ""
+        self._closed = False
+
+    def feed(self, piece: str) -> None:
+        if self._closed:
+            return
+        piece, self._half_pair = self._half_pair + piece, ""
+        if "\ud800" <= piece[-1:] <= "\udbff":
+            piece, self._half_pair = piece[:-1], piece[-1]
+        text = self._tail + clean(piece)
+        unsure = (match.start() for match in MARKUP.finditer(text, 1, partial=True) if match.partial)
+        end = next(unsure, len(text))
+        if (start := find_markup(text, self._tools, 1)) is not None and start <= end:
+            end, self._closed = start, True
+        self._show(text[1:end])
+        self._tail = text[end - 1 :]
+
+    def finish(self, text: str) -> None:
+        """Show the rest of the accepted text."""
+        self._show(text[self._shown :])
+
+    def retract(self) -> None:
+        if self._shown:
+            self._listener.retract()
+
+    def _show(self, piece: str) -> None:
+        if piece:
+            self._shown += len(piece)
+            self._listener.text(piece)
