@@ -3,6 +3,7 @@
 import functools
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import ClauseElement, Dialect, Double, bindparam, cast, func, select
@@ -31,6 +32,10 @@ class Transaction:
         if self._now is None:
             self._now = self.all(_CLOCK)[0][0] if self._postgres else time.time()
         return self._now
+
+    @property
+    def moment(self) -> datetime:
+        return datetime.fromtimestamp(self.now, UTC)
 
     def run(self, statement: ClauseElement, /, **values: Any) -> int:
         """Run a statement, and count the rows that it changed."""
