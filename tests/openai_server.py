@@ -374,6 +374,7 @@ def response_events(answer):
         else:
             kind = {"type": "response.function_call_arguments.delta"}
         streamed = answer.text if item["type"] == "message" else item.get("arguments")
+        streamed = streamed.decode() if isinstance(streamed, bytes) else streamed
         events += [{**kind, **place, "delta": piece} for piece in pieces(streamed)]
         events.append({"type": "response.output_item.done", "output_index": index, "item": item})
     events.append({"type": f"response.{whole['status']}", "response": whole})

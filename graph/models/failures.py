@@ -15,7 +15,8 @@ TOO_LONG = re.compile(
     r"|prompt exceeds max length|prompt ?超长|\b1261\)"  # GLM
     r"|exceeded model token limit|total message size"  # Kimi
     r"|input token count.{0,40}exceeds"  # Gemini
-    r"|input tokens exceed|reduce the length of the (messages|prompt)|string_above_max_length",
+    r"|maximum prompt length|token limit exceeded|input tokens exceed"
+    r"|reduce the length of the (messages|prompt)|string_above_max_length",
     re.IGNORECASE,
 )
 FILTERED = re.compile(

@@ -5,30 +5,33 @@ import regex
 from .reply import Json, Listener
 
 # Every repeat is bounded, so little text is ever held back and a search is linear.
+FLAGS = regex.VERBOSE | regex.IGNORECASE | regex.MULTILINE | regex.ASCII
+OPENING = r"(?=[<\[{`✿]) (?:```\w{0,12}\s{0,8})?"
+FIRST_KEY = r"""(?:\[\s{0,16})? \{\s{0,16} (?:["'](?:type|id)["']:\s?["'][\w-]{1,64}["'],\s{0,16}){0,2} ["']"""
+NAME_KEY = r"""(?:name|tool|tool_name|function|action)["']\s?:\s?["']"""
 MARKUP = regex.compile(
-    r"""
-    (?=[<\[{`]) (?:```\w{0,12}\s{0,8})? (?:
+    OPENING
+    + r"""(?:
         </?(?:\w{1,16}:)?(?:tool[_-]?(?:calls?|use|code)|function[_-]?calls?)[\s>]  # Qwen, GLM, Hermes, Claude
       | <(?:function|invoke|tool)(?:=|\s{1,8}name\s?=)                              # Llama, Qwen Coder
       | <[|｜]\s?(?:tool[_▁]?call|python_tag|DSML|action_start)                      # Kimi, DeepSeek, Llama
       | <\|channel\|>\w{1,12}\sto=                                                  # gpt-oss
       | \[TOOL_(?:CALLS?|REQUEST)\]                                                 # Mistral, LM Studio
       | ```(?:tool_code|tool_call|function_call)                                    # Gemma, Gemini
-      | (?:\[\s{0,16})? \{\s{0,16} (?:["'](?:type|id)["']:\s?["'][\w-]{1,64}["'],\s{0,16}){0,2} ["'] (?:
+      | ✿FUNCTION✿                                                                  # older Qwen
+      | FIRST_KEY (?:
             (?:tool_calls?|function_call|tool_uses|function)["']\s?:\s{0,16}[\[{]
-          | (?:name|tool|tool_name|function|action)["']\s?:\s?["'][\w.-]{1,80}["']\s{0,16},\s{0,16}
-                ["'](?:arguments|parameters|args|action_input|tool_input)["']
-          | (?:name|tool|tool_name|function|action)["']\s?:\s?["'](?P<tool>[\w-]{1,64})["']
+          | NAME_KEY [\w.-]{1,80}["']\s{0,16},\s{0,16}["'](?:arguments|parameters|args|action_input|tool_input)["']
           | arguments["']\s?:\s{0,16}\{
         )
-      | <(?P<tool>[\w-]{1,64})[\s>/]
-      | \[(?P<tool>[\w-]{1,64})\(
-    )
-    | ^(?:functions\.)?(?P<tool>[\w-]{1,64})(?:\((?:\)|\{|\w{1,64}\s?=)|\s?\{\s{0,16}")
-    | ^Action:\s(?P<tool>[\w-]{1,64})\s
-    | ✿FUNCTION✿
-    """,
-    regex.VERBOSE | regex.IGNORECASE | regex.MULTILINE | regex.ASCII,
+    )""".replace("FIRST_KEY", FIRST_KEY).replace("NAME_KEY", NAME_KEY),
+    FLAGS,
+)
+# These could be ordinary text, so they count only if they name a tool.
+TOOL = r"(?P<tool>[\w-]{1,64})"
+NAMING = (
+    regex.compile(rf"""{OPENING} (?: {FIRST_KEY}{NAME_KEY}{TOOL}["'] | <{TOOL}[\s>/] | \[{TOOL}\( )""", FLAGS),
+    regex.compile(rf"""^(?: Action:\s{TOOL}\s | (?:functions\.)?{TOOL} (?:\(\w{{0,64}}\s?[)={{"']|\s?\{{) )""", FLAGS),
 )
 
 
@@ -40,11 +43,20 @@ def clean(text: str) -> str:
 
 
 def find_markup(text: str, tools: list[Json], start: int = 0) -> int | None:
-    """Where the first written call begins. Forms that could be ordinary text count only if they name a tool."""
-    for match in MARKUP.finditer(text, start):
-        if match["tool"] is None or any(tool["function"]["name"] == match["tool"] for tool in tools):
-            return match.start()
-    return None
+    """Where the first written call begins."""
+    found = [match.start()] if (match := MARKUP.search(text, start)) else []
+    for pattern in NAMING:
+        for match in pattern.finditer(text, start):
+            if any(tool["function"]["name"] == match["tool"] for tool in tools):
+                found.append(match.start())
+                break
+    return min(found, default=None)
+
+
+def find_unsure(text: str, start: int) -> int:
+    """Where the text's end begins to look like the first part of a written call."""
+    matches = (match for pattern in (MARKUP, *NAMING) for match in pattern.finditer(text, start, partial=True))
+    return min((match.start() for match in matches if match.partial), default=len(text))
 
 
 class Screen:
@@ -65,8 +77,7 @@ class Screen:
         if "\ud800" <= piece[-1:] <= "\udbff":
             piece, self._half_pair = piece[:-1], piece[-1]
         text = self._tail + clean(piece)
-        unsure = (match.start() for match in MARKUP.finditer(text, 1, partial=True) if match.partial)
-        end = next(unsure, len(text))
+        end = find_unsure(text, 1)
         if (start := find_markup(text, self._tools, 1)) is not None and start <= end:
             end, self._closed = start, True
         self._show(text[1:end])

@@ -9,7 +9,7 @@ NAMED_SCHEMAS = ("properties", "$defs", "definitions")
 
 
 def without_patterns(schema: Any) -> Any:
-    """A copy in which each `pattern` has become part of the description. The guard still enforces it."""
+    """A copy with patterns and upper lengths, which overflow a grammar, in words. The guard still enforces them."""
     if isinstance(schema, list):
         return [without_patterns(each) for each in schema]
     if not isinstance(schema, dict):
@@ -20,6 +20,7 @@ def without_patterns(schema: Any) -> Any:
             copy[keyword] = {name: without_patterns(each) for name, each in value.items()}
         else:
             copy[keyword] = value if keyword in DATA_KEYWORDS else without_patterns(value)
-    if pattern := copy.pop("pattern", None):
-        copy["description"] = f"{copy.get('description', '')} (must match {pattern})".lstrip()
+    for keyword in ("pattern", "maxLength", "maxItems"):
+        if keyword in copy:
+            copy["description"] = f"{copy.get('description', '')} ({keyword}: {copy.pop(keyword)})".lstrip()
     return copy
