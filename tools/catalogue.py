@@ -3,19 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .intents import Intent
 from .meaning import MeaningIndex
 from .ranking import Scores, WordIndex, vocabulary
+from .spec import ToolSpec
 from .words import fragments, wording, words
 
-if TYPE_CHECKING:
-    from .spec import ToolSpec
-
-MEANING_WEIGHT = 0.7
+MEANING_WEIGHT = 1.5
+MAX_LEAD = 20
 INTENT_SCORE = 2.0
 
 
@@ -33,19 +31,26 @@ class Reading:
 
 
 class Catalogue:
-    def __init__(self, specs: Sequence["ToolSpec"], intents: Mapping[str, Intent], meanings: MeaningIndex | None):
+    def __init__(self, specs: Sequence[ToolSpec], intents: Mapping[str, Intent], meanings: MeaningIndex | None):
         self.specs = specs
         self.position = {spec.name: position for position, spec in enumerate(specs)}
         self._intents = intents
         self._words = WordIndex(specs)
         self._meanings = meanings
         self.read = lru_cache(maxsize=512)(self._read)
+        self.skim = lru_cache(maxsize=512)(self._skim)
+
+    def _skim(self, text: str) -> Scores:
+        """Scores from 0 to 1 by words alone."""
+        return _out_of_one(self._words.scores(text))
 
     def _read(self, text: str) -> Reading:
         terms = frozenset(words(text))
-        scores = _out_of_one(self._words.scores(text))
+        scores = self._skim(text)
         if self._meanings and any(term.isalpha() for term in terms):
-            scores = _out_of_one((1 - MEANING_WEIGHT) * scores + MEANING_WEIGHT * self._meanings.scores(text))
+            # In standard deviations, so that whichever of the two singles out a tool more clearly has more say.
+            by_words = scores / max(scores.std(), 1 / MAX_LEAD)
+            scores = _out_of_one(by_words + MEANING_WEIGHT * self._meanings.scores(text))
         stated = self._stated(text)
         for place, name in enumerate(stated):
             scores[self.position[name]] = INTENT_SCORE - place / (2 * len(stated))
@@ -61,7 +66,7 @@ class Catalogue:
             if tool in self.position
         }
 
-    def best_first(self, scores: Scores) -> Iterator[tuple["ToolSpec", float]]:
+    def best_first(self, scores: Scores) -> Iterator[tuple[ToolSpec, float]]:
         """The tools that score at all. Most callers stop after a few, so the rest are sorted only when reached."""
         cut = max(np.partition(scores, -32)[-32], 0) if len(scores) > 32 else 0
         for low, high in ((cut, np.inf), (0, cut)):
@@ -69,7 +74,7 @@ class Catalogue:
             for place in places[np.argsort(-scores[places], kind="stable")]:
                 yield self.specs[place], float(scores[place])
 
-    def why(self, spec: "ToolSpec", text: str) -> str:
+    def why(self, spec: ToolSpec, text: str) -> str:
         if reason := self.read(text).stated.get(spec.name):
             return reason
         own = set(vocabulary(spec))

@@ -18,6 +18,7 @@ except ImportError as error:
 
 FILES = ("tokenizer.json", "onnx/model.onnx")
 MAX_TOKENS = 256
+MAX_UNKNOWN = 0.15
 
 
 class LocalEmbeddings(Embeddings):
@@ -32,6 +33,7 @@ class LocalEmbeddings(Embeddings):
         tokenizer.padding = None
         tokenizer.truncation = Truncation(max_length=MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
+        self._unknown = self._tokenizer.token_to_id("[UNK]")
         self._session = onnxruntime.InferenceSession(weights, providers=["CPUExecutionProvider"])
         self._inputs = [each.name for each in self._session.get_inputs()]
 
@@ -44,6 +46,9 @@ class LocalEmbeddings(Embeddings):
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         by_token = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
         mean = by_token.mean(axis=0)
+        if (ids == self._unknown).mean() > MAX_UNKNOWN:
+            # An English model maps all Chinese to nearly one point. Zeros say that it has no opinion.
+            return [0.0] * len(mean)
         return list((mean / np.linalg.norm(mean)).tolist())
 
 

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .ranking import Scores
-from .words import spelled_out
+from .spec import ToolSpec
+from .words import clauses, spelled_out
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
 
-    from .spec import ToolSpec
+CLAUSE_WEIGHT = 0.5
+MAX_CLAUSES = 3
 
 log = logging.getLogger("signoff.router")
 
@@ -20,7 +22,7 @@ log = logging.getLogger("signoff.router")
 class MeaningIndex:
     """One vector for each tool: the mean of its description's and its examples'."""
 
-    def __init__(self, specs: Sequence["ToolSpec"], embeddings: "Embeddings", earlier: "MeaningIndex | None") -> None:
+    def __init__(self, specs: Sequence[ToolSpec], embeddings: "Embeddings", earlier: "MeaningIndex | None") -> None:
         self._embeddings = embeddings
         texts = [(f"{spelled_out(spec.name)}: {spec.description}", *spec.examples) for spec in specs]
         known = earlier._by_texts if earlier else {}
@@ -32,17 +34,20 @@ class MeaningIndex:
         self._by_texts: dict[tuple[str, ...], Scores] = dict(zip(texts, self._vectors, strict=True))
 
     def scores(self, text: str) -> Scores:
-        """0 for a tool no nearer than the average, and 1 for the nearest."""
+        """By how many standard deviations each tool is nearer than the average, or zero."""
+        parts = clauses(text)
         try:
-            query = self._embeddings.embed_query(text)
+            vectors = [
+                self._embeddings.embed_query(each) for each in [text, *(parts if 1 < len(parts) <= MAX_CLAUSES else ())]
+            ]
         except Exception:
             # Words alone still route well, so an outage of the provider need not stop conversations.
             log.warning("The embeddings failed, so this message is routed by its words alone.", exc_info=True)
             return np.zeros(len(self._vectors), np.float32)
-        nearness = self._vectors @ _unit([query])[0]
-        lead = np.maximum(nearness - nearness.mean(), 0)
-        scaled: Scores = lead / (lead.max() or 1)
-        return scaled
+        nearness = _unit(vectors) @ self._vectors.T
+        lead = (nearness - nearness.mean(axis=1, keepdims=True)) / (nearness.std(axis=1, keepdims=True) + 1e-6)
+        mixed: Scores = ((1 - CLAUSE_WEIGHT) * lead[0] + CLAUSE_WEIGHT * lead.max(axis=0)).clip(min=0)
+        return mixed
 
 
 def _unit(vectors: Sequence[Sequence[float] | Scores]) -> Scores:

@@ -1,29 +1,31 @@
 """Score every tool of a catalogue against a text."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import bm25s
 import numpy as np
 from numpy.typing import NDArray
 
-from .words import clauses, fragments, words
-
-if TYPE_CHECKING:
-    from .spec import ToolSpec
+from .spec import ToolSpec
+from .words import clauses, fragments, is_vague, pairs, words
 
 Scores = NDArray[np.float32]
 
 FRAGMENT_WEIGHT = 0.15
+PAIR_WEIGHT = 0.3
+VAGUE_WEIGHT = 0.4
 CLAUSE_WEIGHT = 0.5
-MAX_CLAUSES = 12
+MAX_CLAUSES = 30
 
 
 class WordIndex:
-    """BM25 over what each tool says of itself, and over the fragments of its name."""
+    """BM25 over what each tool says of itself: its words, their neighbouring pairs, and the fragments of its name."""
 
-    def __init__(self, specs: Sequence["ToolSpec"]) -> None:
-        self._words = _Field([vocabulary(spec) for spec in specs])
+    def __init__(self, specs: Sequence[ToolSpec]) -> None:
+        vocabularies = [vocabulary(spec) for spec in specs]
+        self._words = _Field(vocabularies)
+        self._pairs = _Field([pairs(each) for each in vocabularies])
         self._fragments = _Field([fragments(spec.name) for spec in specs])
 
     def scores(self, text: str) -> Scores:
@@ -42,12 +44,17 @@ class WordIndex:
         return any(term.isalpha() and term in self._words for term in terms)
 
     def _scores(self, text: str) -> Scores:
-        return self._words.scores(words(text)) + np.float32(FRAGMENT_WEIGHT) * self._fragments.scores(fragments(text))
+        terms = words(text)
+        scores = self._words.scores([term for term in terms if not is_vague(term)])
+        scores += VAGUE_WEIGHT * self._words.scores([term for term in terms if is_vague(term)])
+        scores += PAIR_WEIGHT * self._pairs.scores(pairs(terms))
+        scores += FRAGMENT_WEIGHT * self._fragments.scores(fragments(text))
+        return scores
 
 
 class _Field:
     def __init__(self, documents: list[list[str]]) -> None:
-        self._bm25 = bm25s.BM25()
+        self._bm25 = bm25s.BM25(k1=1.2, b=0.6)
         # bm25s divides by the mean length, so no document may be empty.
         self._bm25.index([document or [" "] for document in documents], show_progress=False)
 
@@ -59,7 +66,7 @@ class _Field:
         return scores
 
 
-def vocabulary(spec: "ToolSpec") -> list[str]:
+def vocabulary(spec: ToolSpec) -> list[str]:
     """The words by which a tool is found. Those of its name count twice."""
     title = spec.name if spec.label == spec.name else f"{spec.name} {spec.label}"
     return words(title) * 2 + words(" ".join([spec.description, *spec.examples, *_schema_texts(spec.parameters)]))

@@ -8,7 +8,9 @@ from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from .intents import Intent
+from .registry import Registry
 from .shortlist import Shortlist
+from .spec import ToolSpec
 from .turns import Message, clipped, recent_turns
 
 if TYPE_CHECKING:
@@ -16,12 +18,10 @@ if TYPE_CHECKING:
 
     from .catalogue import Catalogue
     from .meaning import MeaningIndex
-    from .registry import Registry
-    from .spec import ToolSpec
 
 __all__ = ["Intent", "Match", "Offer", "Router"]
 
-Allowed = Callable[["ToolSpec"], bool]
+Allowed = Callable[[ToolSpec], bool]
 
 EXTRA_ROOM = 3
 """How many tools a later request may have beyond `limit`."""
@@ -50,7 +50,7 @@ class Router:
 
     def __init__(
         self,
-        tools: "Registry",
+        tools: Registry,
         limit: int = 5,
         intents: Mapping[str, Intent] | None = None,
         embeddings: "Embeddings | None" = None,
@@ -124,7 +124,7 @@ class Router:
         )
         return _json({"tools": [], "hint": hint, "sample_descriptions": samples})
 
-    def _best(self, message: str, k: int | None, allowed: Allowed | None = None) -> list[tuple["ToolSpec", float]]:
+    def _best(self, message: str, k: int | None, allowed: Allowed | None = None) -> list[tuple[ToolSpec, float]]:
         if k is not None and k < 0:
             raise ValueError(f"k is how many tools to return, so it can't be {k}.")
         if not len(self.tools):
@@ -156,7 +156,7 @@ class Router:
                 raise ValueError(f"{source} names {name!r}, which is not a registered tool. {way_out}")
 
 
-def _listing(specs: Sequence["ToolSpec"]) -> str:
+def _listing(specs: Sequence[ToolSpec]) -> str:
     length = 240
     while True:
         text = _json({"tools": [{"name": spec.name, "description": spec.description[:length]} for spec in specs]})

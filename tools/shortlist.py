@@ -3,15 +3,16 @@
 from collections.abc import Callable, Container, Iterable
 from typing import TYPE_CHECKING
 
+from .spec import ToolSpec
+
 if TYPE_CHECKING:
     from .catalogue import Catalogue
-    from .spec import ToolSpec
 
 
 class Shortlist:
     """Holds only tools that are registered and allowed. Pinned ones come first and take up no room."""
 
-    def __init__(self, catalogue: "Catalogue", allowed: Callable[["ToolSpec"], bool] | None, pinned: Iterable[str]):
+    def __init__(self, catalogue: "Catalogue", allowed: Callable[[ToolSpec], bool] | None, pinned: Iterable[str]):
         self._catalogue = catalogue
         self._allowed = allowed
         self._pinned = self._with_companions(pinned)

@@ -11,6 +11,7 @@ from .words import words
 
 DECAY = 0.7
 PROMPT_WEIGHT = 0.5
+LEADING = 0.75
 FLOOR = 0.2
 """A tool that scores under this share of the best is not worth its bytes."""
 
@@ -27,7 +28,7 @@ def wanted(catalogue: Catalogue, turns: Sequence[Turn]) -> Iterator[str]:
     topic, start = _topic(catalogue, turns)
     message = catalogue.read(turn.text)
     yield from message.stated
-    yield from _worthwhile(catalogue, topic, floor=0.75, most=2)
+    yield from _worthwhile(catalogue, topic, LEADING)
     for past in reversed(earlier):
         yield from reversed(past.called)
     for past in reversed(earlier[start:]):
@@ -40,7 +41,7 @@ def asks_something_new(text: str) -> bool:
     return any(word.isalpha() for word in words(_ASSENT.sub("", text, count=1)))
 
 
-def _worthwhile(catalogue: Catalogue, scores: Scores, floor: float, most: int | None = None) -> Iterator[str]:
+def _worthwhile(catalogue: Catalogue, scores: Scores, floor: float) -> Iterator[str]:
     least = floor * min(scores.max(), 1)
     return (spec.name for spec, _ in takewhile(lambda scored: scored[1] >= least, catalogue.best_first(scores)))
 
@@ -57,7 +58,7 @@ def _topic(catalogue: Catalogue, turns: Sequence[Turn]) -> tuple[Scores, int]:
             topic = DECAY * topic + message.scores
         elif not topic.any() or (number == len(turns) - 1 and asks_something_new(turn.text)):
             topic = topic + message.scores
-        topic = topic + PROMPT_WEIGHT * catalogue.read(turn.prompt).scores.clip(max=1)
+        topic = topic + PROMPT_WEIGHT * catalogue.skim(turn.prompt)
     return topic, start
 
 

@@ -26,6 +26,8 @@ _STOP_WORDS = frozenset(
         yeah yep yes you your yours""",
     )
 )
+_ASKING = "able assist details find get give help information know look possible provide show specific tell use wonder"
+_VAGUE_STEMS = frozenset(Stemmer.Stemmer("english").stemWords(_ASKING.split()))
 _ARTICLES = frozenset({"a", "an", "the", "my", "our", "this", "that"})
 _CHINESE_STOP_WORDS = re.compile("好的|是的|谢谢|你好|您好|请问|帮我|麻烦|可以|一下|我想|我要|[的了吗呢吧啊呀嗯我你您]")
 
@@ -41,6 +43,16 @@ def words(text: str) -> list[str]:
         elif word not in _STOP_WORDS:
             found.append(_stem(word))
     return found
+
+
+def is_vague(term: str) -> bool:
+    """Numbers and words of asking say little about what is asked."""
+    return term in _VAGUE_STEMS or term[0].isdigit()
+
+
+def pairs(terms: list[str]) -> list[str]:
+    """Neighbouring words, so that `credit card` counts for more than `credit` and `card` apart."""
+    return [f"{first} {second}" for first, second in pairwise(terms) if first.isascii() and second.isascii()]
 
 
 def fragments(text: str) -> list[str]:
