@@ -65,7 +65,9 @@ def refusal(status: int, detail: str, headers: Mapping[str, str]) -> Failure:
     if NO_CREDIT.search(detail):
         return Failure(f"{CAUSES[402]} {said}")
     cause = CAUSES.get(status, "failed" if status >= 500 else "refused the request")
-    return Failure(f"{cause} {said}", passing=status in (408, 409, 429) or status >= 500, wait=retry_after(headers))
+    # Groq answers 400 when its model writes a call that it can't parse, and the next sample may be fine.
+    passing = status in (408, 409, 429) or status >= 500 or "tool_use_failed" in detail
+    return Failure(f"{cause} {said}", passing=passing, wait=retry_after(headers))
 
 
 def reported(error: object, status: int | None = None, headers: Mapping[str, str] | None = None) -> Failure:

@@ -38,12 +38,13 @@ def short_backoff(monkeypatch):
     [
         fault(429, headers=NOW),
         fault(503, b"<html>Down</html>"),
+        fault(400, {"error": {"message": "Failed to call a function.", "code": "tool_use_failed"}}),
         fault(),
         fault(200, b"<html>Welcome</html>"),
         fault(200, {"error": {"message": "Upstream is down", "code": 502}}),
         fault(cut=reply("Refunding your order now.", call("refund_order", {"refund_amount": 1234}))),
     ],
-    ids=["429", "503", "hang-up", "not JSON", "error in a 200", "cut"],
+    ids=["429", "503", "unparsed call", "hang-up", "not JSON", "error in a 200", "cut"],
 )
 def test_a_passing_fault_is_tried_again(server, ask, api, listener, trouble):
     server.script(trouble, "Hello.")
