@@ -6,9 +6,9 @@ from itertools import chain
 from typing import Any
 
 from .complaints import refuse, undeclared, violations
-from .dialect import Node, compile_schema, verdicts
+from .dialect import Node, compile_schema, fits, verdicts
 from .errors import BadCall
-from .parsing import parse, plain
+from .parsing import MAX_DEPTH, parse, plain
 from .repair import Repair, kinds, parts, unions
 
 __all__ = ["Schema", "parse"]
@@ -32,13 +32,15 @@ class Schema:
         """The arguments as they will be shown and run: repaired, with defaults, and valid. Else `BadCall`."""
         given = parse(raw)
         unknown = {name: None for name in given if not self._declares(name)}
+        known = {name: value for name, value in given.items() if name not in unknown}
         token = verdicts.set({})
         try:
-            known = {name: value for name, value in given.items() if name not in unknown}
-            # Decoded text and defaults must keep to the limits too.
-            arguments: dict[str, Any] = plain(Repair(self._validator).mend(known, self._root))
-            strangers = (undeclared(name, self.names) for name in unknown)
-            refuse(chain(violations(self._validator, arguments, self._root), strangers))
+            arguments, valid = self._mend(known, defaults=True)
+            if not valid:
+                # A default can itself break a rule such as "either this or that".
+                arguments, valid = self._mend(known, defaults=False)
+            wrong = () if valid else violations(self._validator, arguments, self._root)
+            refuse(chain(wrong, (undeclared(name, self.names) for name in unknown)))
         except BadCall:
             raise
         except Exception as error:
@@ -50,6 +52,16 @@ class Schema:
     def takes_text(self, name: str) -> bool:
         """Whether `name` is a parameter that can be text."""
         return "string" in kinds(self._root.get("properties", {}).get(name, False), self._root)
+
+    def _mend(self, arguments: dict[str, Any], *, defaults: bool) -> tuple[dict[str, Any], bool]:
+        # Repeated until nothing changes: a default can move a value into another branch of a union.
+        repair = Repair(self._validator, defaults=defaults)
+        for _ in range(MAX_DEPTH):
+            mended = repair.mend(arguments, self._root)
+            if mended == arguments:
+                return mended, fits(self._validator, mended, self._root)
+            arguments = plain(mended)  # Decoded text and defaults keep to the limits too.
+        raise BadCall("The arguments have more than one reading. Give every value explicitly.")
 
     def _declares(self, name: str) -> bool:
         return name in self.names or any(re.search(pattern, name) for pattern in self._patterns)

@@ -33,7 +33,7 @@ def compile_schema(parameters: Mapping[str, Any]) -> Any:
     try:
         root = json.loads(json.dumps(dict(parameters), allow_nan=False, default=_as_float), parse_float=Decimal)
         draft = validators.validator_for(root, default=Draft202012Validator)
-        nodes = list(walk(root))
+        nodes = list(_reachable(root))
         for node in nodes:
             for keyword, value in node.items():
                 _check(draft, node, keyword, value)
@@ -74,6 +74,18 @@ def fits(validator: Any, value: object, node: Node) -> bool:
     return known[key][1]
 
 
+def _reachable(root: Node) -> Iterator[dict[str, Any]]:
+    """Also the schemas that only a reference leads to, such as OpenAPI's components."""
+    seen, starts = set(), [root]
+    while starts:
+        for node in walk(starts.pop()):
+            if id(node) not in seen:
+                seen.add(id(node))
+                yield node
+                if "$ref" in node:
+                    starts.append(follow(node["$ref"], root))
+
+
 def _children(keyword: str, value: Any) -> list[Node] | None:
     if keyword in _HOLDS_NAMED and isinstance(value, dict):
         return list(value.values())
@@ -89,7 +101,7 @@ def _check(draft: Any, node: Node, keyword: str, value: Any) -> None:
     if keyword == "required" and isinstance(value, list) and all(isinstance(name, str) for name in value):
         return
     if (children := _children(keyword, value)) is not None:
-        hollow = [{} if isinstance(child, dict) else child for child in children]
+        hollow: list[Node] = [{} if isinstance(child, dict) else child for child in children]
         if keyword in _HOLDS_NAMED:
             value = {str(index): child for index, child in enumerate(hollow)}
         else:

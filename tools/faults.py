@@ -4,7 +4,7 @@ import random
 import socket
 import time
 from collections.abc import Iterator
-from email.utils import mktime_tz, parsedate_tz
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 FIRST_PAUSE = 0.2
@@ -59,5 +59,7 @@ def _retry_after(response: Any) -> float:
     header = str((getattr(response, "headers", None) or {}).get("Retry-After", "")).strip()
     if header.replace(".", "", 1).isdecimal():
         return float(header)
-    moment = parsedate_tz(header)
-    return mktime_tz(moment) - time.time() if moment else 0
+    try:
+        return parsedate_to_datetime(header).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return 0

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
@@ -16,7 +16,10 @@ from .results import error_text, json_excerpt
 from .spec import Options, ToolContext, ToolSpec, describe
 
 if TYPE_CHECKING:
+    from langchain_core.tools import BaseTool
+
     from .lint import Finding
+    from .mcp_connection import Address, Connection
 
 RESERVED = frozenset({"search_tools", "read_result", "withdraw_request"})
 
@@ -41,6 +44,51 @@ class Registry:
             return lambda func: self.register(func, **options)
         self._add(describe(func, **options))
         return func
+
+    def register_langchain(self, tool: "BaseTool", *, trust_errors: bool = False, **options: Unpack[Options]) -> None:
+        """Add a LangChain tool. With `trust_errors`, its `ToolException` means that nothing happened."""
+        from .from_langchain import describe_langchain
+
+        self._add(describe_langchain(tool, trust_errors, options))
+
+    def register_mcp(
+        self,
+        server: "Address",
+        *,
+        tools: Mapping[str, Options] | None = None,
+        only: Iterable[str] | None = None,
+        prefix: str = "",
+        trust_annotations: bool = False,
+        trust_errors: bool = False,
+        **options: Unpack[Options],
+    ) -> "Connection":
+        """Add an MCP server's tools, or `only` some. Closing the connection that is returned removes them again.
+
+        `server` is a URL, a command as a list, `mcp.StdioServerParameters`, or a function that makes an `mcp.Client`.
+        `options` hold for every tool, and `tools` gives options by the server's name for a tool. Each is gated unless
+        its effect is declared there, or `trust_annotations` lets the server declare it. With `trust_errors`, an error
+        result means that nothing happened.
+        """
+        from .from_mcp import choose, describe_mcp
+        from .mcp_connection import Connection
+
+        def remove() -> None:
+            for spec in specs:
+                if self.get(spec.name) is spec:
+                    self.unregister(spec.name)
+
+        specs: list[ToolSpec] = []
+        own = tools or {}
+        connection = Connection(server, on_close=remove)
+        try:
+            for tool in choose(connection.list_tools(), only, own):
+                settings = options | own.get(tool.name, {})
+                specs.append(describe_mcp(connection, tool, prefix, trust_annotations, trust_errors, settings))
+            self._add(*specs)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
 
     def unregister(self, name: str) -> None:
         """Remove a tool. Raises `KeyError` if there is none of this name."""

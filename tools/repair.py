@@ -50,7 +50,8 @@ def kinds(node: Node, root: Node) -> frozenset[str]:
 class Repair:
     """One pass over one call's arguments. What it can't mend it leaves for the validator to refuse."""
 
-    def __init__(self, validator: Any) -> None:
+    def __init__(self, validator: Any, *, defaults: bool) -> None:
+        self._defaults = defaults
         self._validator = validator
         self._root = validator.schema
         self._done: dict[tuple[int, int], tuple[object, Any]] = {}
@@ -87,7 +88,7 @@ class Repair:
             elif item is not None or name in required or self._fits(None, declared[name]):
                 mended[name] = self.mend(item, declared[name])
         for name, node in declared.items():
-            if name not in mended and name not in required:
+            if self._defaults and name not in mended and name not in required:
                 mended.update((name, default) for default in self._default(node))
         return mended
 

@@ -12,7 +12,7 @@ from typing import Any, Literal, TypedDict, Unpack, get_args
 
 from .arguments import Schema, parse
 from .context import ToolContext
-from .hints import KEY, Signature, read_docstring
+from .signature import KEY, Signature, read_docstring
 
 __all__ = ["Effect", "Options", "ToolContext", "ToolSpec", "describe"]
 
@@ -62,6 +62,7 @@ class ToolSpec:
     func: Callable[..., Any] = field(repr=False)
     _signature: Signature = field(repr=False)
     _schema: Schema = field(repr=False)
+    _complete: Callable[[dict[str, Any]], dict[str, Any]] = field(repr=False)
 
     @property
     def gated(self) -> bool:
@@ -80,7 +81,7 @@ class ToolSpec:
             given = parse(raw)
             raw = given | {name: user_message for name in self.fill_from_user if _blank(given.get(name))}
         arguments = self._schema.read(raw)
-        completed = self._signature.complete(arguments)
+        completed = self._complete(arguments)
         return arguments if completed == arguments else self._schema.read(completed)
 
     def bind(self, arguments: Mapping[str, Any], context: ToolContext) -> Callable[[], Any]:
@@ -112,21 +113,12 @@ def _build(func: Callable[..., Any], given: dict[str, Any]) -> ToolSpec:
         raise ValueError("calling a generator runs none of it; return a list instead")
     signature = Signature(func, needs_hints="parameters" not in given)
     description, descriptions = read_docstring(func)
+    stated = given["parameters"] if "parameters" in given else signature.schema(descriptions)
     try:
-        parameters = given["parameters"] if "parameters" in given else None
-        if parameters is not None:
-            Schema(parameters)
-    except ValueError as error:
-        raise ValueError(f"parameters is not a valid JSON Schema: {error}") from None
-    if parameters is None:
-        parameters = signature.schema(descriptions)
-    parameters = {"type": "object", "properties": {}} | json.loads(json.dumps(dict(parameters), default=float))
-    signature.takes_key |= signature.takes_any and KEY in parameters["properties"]
-    for hidden in (KEY, *signature.contexts):
-        parameters["properties"].pop(hidden, None)
-        if hidden in parameters.get("required", ()):
-            parameters["required"].remove(hidden)
-    schema = Schema(_with_defaults(parameters, signature.defaults()))
+        parameters = _for_the_model(stated, signature)
+        schema = Schema(_with_defaults(parameters, signature.defaults))
+    except (ValueError, TypeError, AttributeError) as error:
+        raise ValueError(f"parameters is not a valid JSON Schema ({error})") from None
     if not signature.takes_any and (extra := schema.names.keys() - signature.fields.keys()):
         raise ValueError(f"parameters declares {min(extra)!r}, which the function does not take")
     for name, parameter in signature.fields.items():
@@ -138,7 +130,20 @@ def _build(func: Callable[..., Any], given: dict[str, Any]) -> ToolSpec:
     if isinstance(given.get("timeout"), timedelta):
         given["timeout"] = given["timeout"].total_seconds()
     settings = {"description": description, "label": given["name"], **given, "parameters": parameters}
-    return ToolSpec(**settings, func=func, _signature=signature, _schema=schema)
+    return ToolSpec(**settings, func=func, _signature=signature, _schema=schema, _complete=signature.complete)
+
+
+def _for_the_model(stated: Mapping[str, Any], signature: Signature) -> dict[str, Any]:
+    """Our own copy of the schema, without what the runtime fills in."""
+    parameters: dict[str, Any] = {"type": "object", "properties": {}, **json.loads(json.dumps(stated, default=float))}
+    if not isinstance(parameters["properties"], dict):
+        raise ValueError("properties must map each name to a schema")
+    signature.takes_key |= signature.takes_any and KEY in parameters["properties"]
+    for hidden in (KEY, *signature.contexts):
+        parameters["properties"].pop(hidden, None)
+        if hidden in parameters.get("required", ()):
+            parameters["required"].remove(hidden)
+    return parameters
 
 
 def _with_defaults(parameters: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
