@@ -1,8 +1,9 @@
 """One version of a registry, ready to be matched against messages."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 
@@ -10,10 +11,15 @@ from .intents import Intent
 from .meaning import MeaningIndex
 from .ranking import Scores, WordIndex, vocabulary
 from .spec import ToolSpec
+from .turns import clipped
 from .words import fragments, wording, words
+
+Allowed = Callable[[ToolSpec], bool]
 
 MEANING_WEIGHT = 1.5
 MAX_LEAD = 20
+TWIN_SCORE = 0.7
+CACHED_TEXTS = 512
 INTENT_SCORE = 2.0
 
 
@@ -37,16 +43,21 @@ class Catalogue:
         self._intents = intents
         self._words = WordIndex(specs)
         self._meanings = meanings
-        self.read = lru_cache(maxsize=512)(self._read)
-        self.skim = lru_cache(maxsize=512)(self._skim)
+        self.read = lru_cache(CACHED_TEXTS)(self._read)
+        self.skim = lru_cache(CACHED_TEXTS)(self._skim)
+        self.naming = lru_cache(CACHED_TEXTS)(self._naming)
 
     def _skim(self, text: str) -> Scores:
         """Scores from 0 to 1 by words alone."""
         return _out_of_one(self._words.scores(text))
 
+    def _naming(self, text: str) -> Scores:
+        """Scores from 0 to 1 by the tools' names alone."""
+        return _out_of_one(self._words.name_scores(text) * (self.skim(text) > 0))
+
     def _read(self, text: str) -> Reading:
         terms = frozenset(words(text))
-        scores = self._skim(text)
+        scores = self.skim(text).copy()
         if self._meanings and any(term.isalpha() for term in terms):
             # In standard deviations, so that whichever of the two singles out a tool more clearly has more say.
             by_words = scores / max(scores.std(), 1 / MAX_LEAD)
@@ -73,6 +84,22 @@ class Catalogue:
             places = np.flatnonzero((scores > low) & (scores <= high))
             for place in places[np.argsort(-scores[places], kind="stable")]:
                 yield self.specs[place], float(scores[place])
+
+    def contenders(self, scores: Scores, allowed: Allowed | None, floor: float) -> Iterator[ToolSpec]:
+        """The allowed tools, best first, down to the share `floor` of the best one's score."""
+        least = 0.0
+        for spec, score in self.best_first(scores):
+            if score < least:
+                return
+            if allowed is None or allowed(spec):
+                least = least or floor * score
+                yield spec
+
+    def twin(self, name: str) -> list[str]:
+        """The tool most like this one, if any is much like it."""
+        own = self.specs[self.position[name]]
+        alike = islice(self.best_first(self.skim(clipped(f"{own.name} {own.description}"))), 2)
+        return [spec.name for spec, score in alike if spec is not own and score >= TWIN_SCORE][:1]
 
     def why(self, spec: ToolSpec, text: str) -> str:
         if reason := self.read(text).stated.get(spec.name):

@@ -1,9 +1,10 @@
 """Score every tool of a catalogue against a text."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import bm25s
+import bm25s  # type: ignore[import-untyped]
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +14,7 @@ from .words import clauses, fragments, is_vague, pairs, words
 Scores = NDArray[np.float32]
 
 FRAGMENT_WEIGHT = 0.15
+CHANCE = 0.6
 PAIR_WEIGHT = 0.3
 VAGUE_WEIGHT = 0.4
 CLAUSE_WEIGHT = 0.5
@@ -27,6 +29,8 @@ class WordIndex:
         self._words = _Field(vocabularies)
         self._pairs = _Field([pairs(each) for each in vocabularies])
         self._fragments = _Field([fragments(spec.name) for spec in specs])
+        # A little more than one rare fragment scores. Unrelated words share that much, as `very` and `delivery` do.
+        self._chance = CHANCE * math.log1p(len(specs))
 
     def scores(self, text: str) -> Scores:
         """Zero for a tool that shares nothing with the text."""
@@ -39,24 +43,29 @@ class WordIndex:
         mixed: Scores = (1 - CLAUSE_WEIGHT) * whole + CLAUSE_WEIGHT * whole.max() * best
         return mixed
 
+    def name_scores(self, text: str) -> Scores:
+        return self._fragments.scores(fragments(text))
+
     def knows(self, terms: Iterable[str]) -> bool:
         """Whether some tool uses one of these words. A number is no word: any catalogue holds a few."""
         return any(term.isalpha() and term in self._words for term in terms)
 
     def _scores(self, text: str) -> Scores:
         terms = words(text)
+        by_name = self.name_scores(text)
         scores = self._words.scores([term for term in terms if not is_vague(term)])
-        scores += VAGUE_WEIGHT * self._words.scores([term for term in terms if is_vague(term)])
+        if self.knows(terms):
+            scores += VAGUE_WEIGHT * self._words.scores([term for term in terms if is_vague(term)])
         scores += PAIR_WEIGHT * self._pairs.scores(pairs(terms))
-        scores += FRAGMENT_WEIGHT * self._fragments.scores(fragments(text))
+        scores += FRAGMENT_WEIGHT * by_name * ((scores > 0) | (by_name > self._chance))
         return scores
 
 
 class _Field:
     def __init__(self, documents: list[list[str]]) -> None:
         self._bm25 = bm25s.BM25(k1=1.2, b=0.6)
-        # bm25s divides by the mean length, so no document may be empty.
-        self._bm25.index([document or [" "] for document in documents], show_progress=False)
+        # bm25s divides by the mean length, so neither a document nor the list of them may be empty.
+        self._bm25.index([document or [" "] for document in documents or [[]]], show_progress=False)
 
     def __contains__(self, term: str) -> bool:
         return term in self._bm25.vocab_dict

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,15 +16,14 @@ from .turns import Message, clipped, recent_turns
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
 
-    from .catalogue import Catalogue
+    from .catalogue import Allowed, Catalogue
     from .meaning import MeaningIndex
 
 __all__ = ["Intent", "Match", "Offer", "Router"]
 
-Allowed = Callable[[ToolSpec], bool]
-
 EXTRA_ROOM = 3
 """How many tools a later request may have beyond `limit`."""
+MAX_FOUND = 5
 MAX_SEARCH_CHARS = 2_000
 
 
@@ -87,7 +86,7 @@ class Router:
             for spec, score in self._best(message, k)
         ]
 
-    def offer(self, messages: Sequence[Message], allowed: Allowed | None = None) -> Offer:
+    def offer(self, messages: Sequence[Message], allowed: "Allowed | None" = None) -> Offer:
         """The tools for the next request of a conversation, given as OpenAI messages.
 
         Within a turn the answer changes only when a search finds a tool, or the model calls one that wasn't offered.
@@ -103,19 +102,22 @@ class Router:
         turn = turns[-1]
         message = catalogue.read(turn.text)
         shortlist = Shortlist(catalogue, allowed, self.pinned)
-        shortlist.fill(wanted(catalogue, turns), room if len(turns) > 1 else self.limit, always=message.stated)
-        lost = not message.known and (asks_something_new(turn.text) or not shortlist.chosen)
+        shortlist.fill(wanted(catalogue, turns, allowed), room if len(turns) > 1 else self.limit, always=message.stated)
+        lost = not shortlist.chosen or (not message.known and asks_something_new(turn.text))
         for step in turn.steps:
             if shortlist.admit(step, room):
                 lost = False
         names = shortlist.names
-        partial = any(filter(allowed, (spec for spec in catalogue.specs if spec.name not in names)))
+        partial = any(spec.name not in names and (allowed is None or allowed(spec)) for spec in catalogue.specs)
         return Offer(names, partial, lost and partial)
 
-    def search(self, query: str, allowed: Allowed | None = None) -> str:
+    def search(self, query: str, allowed: "Allowed | None" = None) -> str:
         """The result of the built-in `search_tools`, as JSON text. `offer` offers next what it lists."""
-        found = [spec for spec, _ in self._best(query, min(self.limit, 5), allowed)]
-        if found:
+        from .topics import FLOOR
+
+        catalogue = self._catalogue()
+        contenders = catalogue.contenders(catalogue.read(clipped(query)).scores, allowed, FLOOR)
+        if found := list(islice(contenders, min(self.limit, MAX_FOUND))):
             return _listing(found)
         samples = [spec.description[:80] for spec in islice(filter(allowed, self.tools), 3)]
         hint = (
@@ -124,15 +126,12 @@ class Router:
         )
         return _json({"tools": [], "hint": hint, "sample_descriptions": samples})
 
-    def _best(self, message: str, k: int | None, allowed: Allowed | None = None) -> list[tuple[ToolSpec, float]]:
+    def _best(self, message: str, k: int | None) -> list[tuple[ToolSpec, float]]:
         if k is not None and k < 0:
             raise ValueError(f"k is how many tools to return, so it can't be {k}.")
-        if not len(self.tools):
-            return []
         catalogue = self._catalogue()
         scored = catalogue.best_first(catalogue.read(clipped(message)).scores)
-        visible = (pair for pair in scored if allowed is None or allowed(pair[0]))
-        return list(islice(visible, self.limit if k is None else k))
+        return list(islice(scored, self.limit if k is None else k))
 
     def _catalogue(self) -> "Catalogue":
         # numpy and bm25s take a while to load, and neither a small registry nor an approver's command needs them.
@@ -143,8 +142,8 @@ class Router:
             version = self.tools.version
             if self._built is None or self._built[0] != version:
                 specs = list(self.tools)
-                if self.embeddings is not None:
-                    self._meanings = MeaningIndex(specs, self.embeddings, self._meanings)
+                embeddings, earlier = self.embeddings, self._meanings
+                self._meanings = MeaningIndex(specs, embeddings, earlier) if specs and embeddings is not None else None
                 self._built = version, Catalogue(specs, self.intents, self._meanings)
             return self._built[1]
 

@@ -1,18 +1,16 @@
 """Fit the wanted tools, with the companions that they need, into the room of one request."""
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Container, Iterable
 from typing import TYPE_CHECKING
 
-from .spec import ToolSpec
-
 if TYPE_CHECKING:
-    from .catalogue import Catalogue
+    from .catalogue import Allowed, Catalogue
 
 
 class Shortlist:
     """Holds only tools that are registered and allowed. Pinned ones come first and take up no room."""
 
-    def __init__(self, catalogue: "Catalogue", allowed: Callable[[ToolSpec], bool] | None, pinned: Iterable[str]):
+    def __init__(self, catalogue: "Catalogue", allowed: "Allowed | None", pinned: Iterable[str]):
         self._catalogue = catalogue
         self._allowed = allowed
         self._pinned = self._with_companions(pinned)
@@ -35,6 +33,9 @@ class Shortlist:
     def admit(self, names: Iterable[str], room: int) -> bool:
         """Add tools that the model called or found, pushing out the least wanted. Tell whether any was usable."""
         group = self._with_companions(names)
+        if len(new := self._new(group)) == 1:
+            # A model that had to reach for one tool often wants its variant next, and the offer is changing anyway.
+            group = self._with_companions([*group, *self._catalogue.twin(new[0])])
         if new := self._new(group):
             spare = [name for name in reversed(self.chosen) if name not in group]
             spare.sort(key=self._in_use.__contains__)

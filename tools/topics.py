@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import islice
 
-from .catalogue import Catalogue, Reading
+from .catalogue import Allowed, Catalogue, Reading
 from .ranking import Scores, vocabulary
 from .turns import Turn
 from .words import words
 
-DECAY = 0.7
-PROMPT_WEIGHT = 0.5
-LEADING = 0.75
+DECAY = 0.6
+PROMPT_WEIGHT = 0.75
+NAME_WEIGHT = 0.5
+LEADERS = 3
 FLOOR = 0.2
 """A tool that scores under this share of the best is not worth its bytes."""
 
@@ -22,50 +23,65 @@ _ASSENT = re.compile(
 )
 
 
-def wanted(catalogue: Catalogue, turns: Sequence[Turn]) -> Iterator[str]:
+def wanted(catalogue: Catalogue, turns: Sequence[Turn], allowed: Allowed | None) -> Iterator[str]:
     """The tools for the last turn, most wanted first. What the model has done within that turn plays no part."""
+
+    def best(scores: Scores, floor: float) -> Iterator[str]:
+        return (spec.name for spec in catalogue.contenders(scores, allowed, floor))
+
     *earlier, turn = turns
-    topic, start = _topic(catalogue, turns)
     message = catalogue.read(turn.text)
     yield from message.stated
-    yield from _worthwhile(catalogue, topic, LEADING)
-    for past in reversed(earlier):
+    if not earlier and not turn.prompt:
+        yield from best(message.scores, FLOOR)
+        return
+    topic, start = _topic(catalogue, turns)
+    if asks_something_new(turn.text):
+        yield from islice(best(message.scores, FLOOR), 1)
+    ranked = best(topic, FLOOR * DECAY)
+    yield from islice(ranked, LEADERS)
+    for number, past in reversed(list(enumerate(earlier))):
         yield from reversed(past.called)
-    for past in reversed(earlier[start:]):
-        yield from (name for step in past.steps[::-1] for name in step[:2])
-    yield from _worthwhile(catalogue, topic, FLOOR)
+        if number >= start:
+            yield from catalogue.read(past.text).stated
+            yield from (name for step in reversed(past.steps) for name in step[:LEADERS])
+    yield from ranked
 
 
 def asks_something_new(text: str) -> bool:
     """False for "yes, do it" or a bare number, which mean nothing without the turns before."""
-    return any(word.isalpha() for word in words(_ASSENT.sub("", text, count=1)))
-
-
-def _worthwhile(catalogue: Catalogue, scores: Scores, floor: float) -> Iterator[str]:
-    least = floor * min(scores.max(), 1)
-    return (spec.name for spec, _ in takewhile(lambda scored: scored[1] >= least, catalogue.best_first(scores)))
+    while assent := _ASSENT.match(text):
+        text = text[assent.end() :]
+    return any(word.isalpha() for word in words(text))
 
 
 def _topic(catalogue: Catalogue, turns: Sequence[Turn]) -> tuple[Scores, int]:
     """Each tool's score over the turns since the topic last changed, and the turn at which it did."""
-    topic, start = catalogue.read("").scores, 0
+
+    def weighed(text: str, scores: Scores) -> Scores:
+        # Small talk adds up over turns in favour of tools with long schemas. Names don't suffer from that.
+        mixed: Scores = (1 - NAME_WEIGHT) * scores + NAME_WEIGHT * catalogue.naming(text)
+        return mixed
+
+    topic, start = catalogue.skim(""), 0
     for number, turn in enumerate(turns):
         message = catalogue.read(turn.text)
         if _changes_topic(catalogue, turn, message, topic):
-            topic, start = message.scores, number
+            topic, start = weighed(turn.text, message.scores), number
             continue
-        if message.known:
-            topic = DECAY * topic + message.scores
-        elif not topic.any() or (number == len(turns) - 1 and asks_something_new(turn.text)):
-            topic = topic + message.scores
-        topic = topic + PROMPT_WEIGHT * catalogue.skim(turn.prompt)
+        if message.scores.any() and asks_something_new(turn.text):
+            topic = DECAY * topic + weighed(turn.text, message.scores)
+        topic = topic + PROMPT_WEIGHT * weighed(turn.prompt, catalogue.skim(turn.prompt))
     return topic, start
 
 
 def _changes_topic(catalogue: Catalogue, turn: Turn, message: Reading, topic: Scores) -> bool:
-    if not message.known or not topic.any() or _ASSENT.match(turn.text) or message.scores[topic.argmax()] >= FLOOR:
+    """Keeping a tool too long costs bytes and dropping it too soon costs a search, so doubt keeps the topic."""
+    if not message.known or not topic.any() or _ASSENT.match(turn.text):
         return False
-    best = catalogue.specs[message.scores.argmax()]
+    if catalogue.skim(turn.text)[topic >= topic.max() / 2].max() >= FLOOR:
+        return False
+    best = catalogue.specs[int(message.scores.argmax())]
     shared = message.words.intersection(vocabulary(best))
     if not message.stated and len(shared) < 2 and shared.isdisjoint(words(f"{best.name} {best.label}")):
         return False

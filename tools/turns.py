@@ -11,7 +11,7 @@ Message = Mapping[str, Any]
 SEARCH_TOOL = "search_tools"
 MAX_TURNS = 8
 MAX_MESSAGES = 1_000
-MAX_CHARS = 2_000
+MAX_CHARS = 4_000
 
 
 @dataclass(frozen=True)
