@@ -1,9 +1,23 @@
 """What the model may call: the registry, the checks on arguments, the router and the executor."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from .context import ToolContext
 from .errors import ToolError
-from .intents import Intent
-from .registry import Registry
-from .router import Router
-from .spec import ToolContext, ToolSpec
 
 __all__ = ["Intent", "Registry", "Router", "ToolContext", "ToolError", "ToolSpec"]
+
+if TYPE_CHECKING:
+    from .intents import Intent
+    from .registry import Registry
+    from .router import Router
+    from .spec import ToolSpec
+else:
+    # Loaded on first use: pydantic and jsonschema would slow every command of an approver.
+    _HOMES = {"Intent": ".intents", "Registry": ".registry", "Router": ".router", "ToolSpec": ".spec"}
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name], __name__), name)

@@ -7,14 +7,17 @@ from collections.abc import Awaitable, Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from .attempt import Attempt, Ending
+from .context import ToolContext
 from .errors import BadCall, ToolError
 from .faults import pause_before_retry
 from .parsing import brief
 from .results import MAX_ERROR_CHARS, error_text, result_text
-from .spec import ToolContext, ToolSpec
+
+if TYPE_CHECKING:
+    from .spec import ToolSpec
 
 log = logging.getLogger("signoff.tools")
 
@@ -36,7 +39,7 @@ class Outcome:
 
 
 async def perform(
-    spec: ToolSpec,
+    spec: "ToolSpec",
     args: Mapping[str, Any],
     context: ToolContext,
     *,
@@ -69,7 +72,7 @@ async def perform(
 
 
 async def run_check(
-    spec: ToolSpec, args: Mapping[str, Any], context: ToolContext, *, loop: asyncio.AbstractEventLoop | None = None
+    spec: "ToolSpec", args: Mapping[str, Any], context: ToolContext, *, loop: asyncio.AbstractEventLoop | None = None
 ) -> str | None:
     """Why the tool's `check` refuses this call, as a plain sentence for the model, or `None` if it doesn't."""
     if spec.check is None:
@@ -89,14 +92,14 @@ async def run_check(
 
 
 class _Overdue(TimeoutError):
-    def __init__(self, spec: ToolSpec) -> None:
+    def __init__(self, spec: "ToolSpec") -> None:
         super().__init__(f"Timed out after {spec.timeout:g} s.")
 
 
 class _Attempts:
     """All attempts at one call, and what they add up to."""
 
-    def __init__(self, spec: ToolSpec, context: ToolContext, in_doubt: bool) -> None:
+    def __init__(self, spec: "ToolSpec", context: ToolContext, in_doubt: bool) -> None:
         self.error: BaseException | None = None
         self._spec, self._context, self._in_doubt = spec, context, in_doubt
         self._text: str | None = None
