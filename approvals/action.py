@@ -14,7 +14,8 @@ from .rule import Rule
 # Who decides where no person does.
 POLICY, CUSTOMER, SIGNOFF = "policy", "customer", "signoff"
 
-_UNSHOWN = ("data", "schema", "reply_seq", "result_seq", "vetted_version", "result_json", "revision", "told")
+_INTERNAL = ("schema", "reply_seq", "result_seq", "vetted_version", "retry_until", "revision", "told")
+_UNSHOWN = ("data", "result_json", *_INTERNAL)
 
 
 class Status(StrEnum):
@@ -79,6 +80,8 @@ class Action(msgspec.Struct, frozen=True):
     escalated: bool = False
     attempts: int = 0
     started_at: datetime | None = None
+    # Until when an attempt may be repeated with the same key. None if it never may.
+    retry_until: datetime | None = None
     may_be_running: bool = False
     result_json: str | None = None
     # Why it failed or is unknown, for approvers.

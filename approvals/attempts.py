@@ -1,5 +1,6 @@
 """What the ledger records as an action runs. Doubt is never forgotten, and a late result is never lost."""
 
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from ..storage import Transaction
@@ -19,9 +20,11 @@ def is_signed_off(action: Action) -> bool:
     return len(approvers) >= max(action.rule.approvals, 1)
 
 
-def start(tx: Transaction, action: Action) -> Action:
+def start(tx: Transaction, action: Action, retry_for: timedelta | None = None) -> Action:
     """Record an attempt. The tool may be called once this is on disk, and not before."""
-    changes = {"status": Status.RUNNING, "attempts": action.attempts + 1, "started_at": action.started_at or tx.moment}
+    changes: dict[str, Any] = {"status": Status.RUNNING, "attempts": action.attempts + 1}
+    if action.started_at is None:
+        changes |= {"started_at": tx.moment, "retry_until": None if retry_for is None else tx.moment + retry_for}
     return ledger.move(tx, action, "started", changes, attempt=action.attempts + 1, args=action.args)
 
 
@@ -38,13 +41,13 @@ def abandon(tx: Transaction, action: Action) -> Action:
     return ledger.move(tx, action, "unknown", changes, announce="unknown", cause=cause)
 
 
-def finish(tx: Transaction, action: Action, outcome: "Outcome", attempts: int | None) -> Action:
-    """Record the outcome of the first so many `attempts`. None stands for one attempt that ended after its timeout."""
+def finish(tx: Transaction, action: Action, outcome: "Outcome", attempts: int) -> Action:
+    """Record what the first so many `attempts` add up to, however late that is learnt."""
     status = Status(outcome.status)
-    facts = {"outcome": status, "cause": outcome.cause, "result": outcome.text[:AUDITED_CHARS]}
+    facts: dict[str, Any] = {"outcome": status, "cause": outcome.cause, "result": outcome.text[:AUDITED_CHARS]}
     changes: dict[str, Any] = {"cause": outcome.cause, "may_be_running": outcome.still_running}
     # One success settles it. Anything else counts only if it speaks for every attempt that was made.
-    complete = action.attempts == (attempts or 1)
+    complete = action.attempts == attempts
     if status == Status.SUCCEEDED or (status == Status.FAILED and complete):
         if action.status == status and action.result_json is not None:
             ledger.note(tx, action, "late_result", **facts)
@@ -56,6 +59,6 @@ def finish(tx: Transaction, action: Action, outcome: "Outcome", attempts: int | 
             announce = None if action.status == status else "decided"
             return ledger.move(tx, action, "late_result", changes, announce=announce, **facts)
         return ledger.move(tx, action, "corrected", changes, announce="corrected", **facts)
-    if action.status == Status.RUNNING and attempts == action.attempts:
+    if action.status == Status.RUNNING and complete:
         return ledger.move(tx, action, "unknown", changes | {"status": status}, announce="unknown", **facts)
     return ledger.move(tx, action, "late_result", changes if complete and action.is_open else {}, **facts)

@@ -1,16 +1,17 @@
 """The application's rules, by tool and by argument."""
 
+import asyncio
 import copy
 import difflib
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
+from ..tools import Registry, ToolSpec
+from ..tools.attempt import Attempt, Ending
 from .rule import Rule
-
-if TYPE_CHECKING:
-    from ..tools import Registry, ToolSpec
 
 log = logging.getLogger("signoff.approvals")
 _ASK, _ALLOW = Rule(), Rule(approvals=0)
@@ -26,11 +27,11 @@ class Call:
     data: dict[str, Any]
 
 
-Rules = Mapping[str, Rule | Callable[[Call], Rule]]
+Rules = Mapping[str, Rule | Callable[[Call], Rule | Awaitable[Rule]]]
 
 
 class Policy:
-    def __init__(self, rules: Rules, tools: "Registry") -> None:
+    def __init__(self, rules: Rules, tools: Registry) -> None:
         for name, rule in rules.items():
             if name not in tools:
                 near = difflib.get_close_matches(str(name), [spec.name for spec in tools], n=1)
@@ -40,24 +41,23 @@ class Policy:
                 raise TypeError(f"policy gives {rule!r} for {name!r}. Give a Rule, or a function that returns one.")
         self._rules = dict(rules)
 
-    def records(self, spec: "ToolSpec") -> bool:
+    def records(self, spec: ToolSpec) -> bool:
         """Whether calls to this tool become actions. A read does only if the policy names it."""
         return spec.effect != "read" or spec.name in self._rules
 
-    def fixed_rule(self, spec: "ToolSpec") -> Rule | None:
-        """The tool's rule, unless that depends on the call."""
-        rule = self._rules.get(spec.name, _ASK if spec.gated else _ALLOW)
-        return rule if isinstance(rule, Rule) else None
+    def may_gate(self, spec: ToolSpec) -> bool:
+        return spec.gated or spec.name in self._rules
 
-    def rule_for(self, call: Call) -> Rule:
-        """Ask the tool's function. If it fails, a person decides."""
-        choose: Any = self._rules[call.tool]
-        try:
-            rule = choose(copy.deepcopy(call))
-        except Exception:
-            log.exception("The policy for %s raised, so a person must decide.", call.tool)
-            return _ASK
-        if isinstance(rule, Rule):
-            return rule
-        log.error("The policy for %s returned a %s, not a Rule, so a person must decide.", call.tool, type(rule))
+    async def rule_for(self, spec: ToolSpec, call: Call, loop: asyncio.AbstractEventLoop | None) -> Rule:
+        """The call's rule. If the application's function fails, hangs or returns anything else, a person decides."""
+        given = self._rules.get(spec.name, _ASK if spec.gated else _ALLOW)
+        if isinstance(given, Rule):
+            return given
+        attempt = Attempt(partial(given, copy.deepcopy(call)), loop, lambda rule: rule)
+        await asyncio.wait([attempt.ended], timeout=spec.timeout)
+        ending = attempt.ended.result() if attempt.ended.done() else Ending(error=TimeoutError())
+        attempt.cancel()
+        if isinstance(ending.value, Rule):
+            return ending.value
+        log.error("The policy for %s gave no Rule, so a person must decide.", spec.name, exc_info=ending.error)
         return _ASK

@@ -22,7 +22,7 @@ _CODECS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     "approvals": (json_text, msgspec.json.Decoder(tuple[Approval, ...]).decode),
     "escalated": (int, bool),
     "may_be_running": (int, bool),
-    **dict.fromkeys(("created_at", "decided_at", "started_at", "ended_at", "expires_at"), _TIME),
+    **dict.fromkeys(("created_at", "decided_at", "started_at", "retry_until", "ended_at", "expires_at"), _TIME),
 }
 COLUMNS = Action.__struct_fields__
 _READERS = [(COLUMNS.index(name), read) for name, (_, read) in _CODECS.items()]

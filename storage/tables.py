@@ -107,6 +107,8 @@ actions = Table(
     Column("escalated", Integer, nullable=False),
     Column("attempts", Integer, nullable=False),
     Column("started_at", Double),
+    # Set as an idempotent tool starts: how long its key is likely to be remembered.
+    Column("retry_until", Double),
     Column("may_be_running", Integer, nullable=False),
     Column("result_json", Text),
     Column("cause", Text),

@@ -1,10 +1,12 @@
 """Real parts for every test: a model server on loopback, and a database of either kind."""
 
 import os
+from contextlib import ExitStack
 
 import pytest
 from openai_server import OpenAIServer
 from postgres_cluster import Cluster
+from till import Till
 
 
 @pytest.fixture(autouse=True)
@@ -40,3 +42,22 @@ def cluster():
 @pytest.fixture(params=["sqlite", "postgresql"])
 def any_db(request, db):
     return db if request.param == "sqlite" else request.getfixturevalue("cluster").new_database()
+
+
+@pytest.fixture
+def till():
+    return Till()
+
+
+@pytest.fixture
+def agent_for(server, db):
+    """Builds agents on the scripted server, and closes them afterwards."""
+    from signoff.graph import Agent
+
+    with ExitStack() as agents:
+        yield lambda tools, **options: agents.enter_context(Agent(server.model(), tools, **{"db": db, **options}))
+
+
+@pytest.fixture
+def agent(agent_for, till):
+    return agent_for(till.tools)

@@ -36,6 +36,7 @@ def upgrade() -> None:
         sa.Column("escalated", sa.Integer(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("started_at", sa.Double()),
+        sa.Column("retry_until", sa.Double()),
         sa.Column("may_be_running", sa.Integer(), nullable=False),
         sa.Column("result_json", sa.Text()),
         sa.Column("cause", sa.Text()),

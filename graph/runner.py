@@ -1,0 +1,83 @@
+"""Carries runs to the one event loop on which they all work, from sync and async callers alike."""
+
+import asyncio
+import atexit
+import concurrent.futures
+import weakref
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from ..tools.loops import background_loop
+from .context import Caller, Setup
+from .errors import RunError
+
+T = TypeVar("T")
+EXIT_SECONDS = 2
+
+_runners: weakref.WeakSet["Runner"] = weakref.WeakSet()
+
+
+class Runner:
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._active: dict[asyncio.Task[Any], Caller] = {}
+        self._closed = False
+        _runners.add(self)
+
+    def start(self, work: Coroutine[Any, Any, T], caller: Caller) -> concurrent.futures.Future[T]:
+        """Begin `work`. Its future can't be cancelled, since that could cut a commit or a side effect in two."""
+        if self._closed:
+            work.close()
+            raise RunError("This agent is closed. Build a new one.")
+        future: concurrent.futures.Future[T] = concurrent.futures.Future()
+        future.set_running_or_notify_cancel()
+
+        async def deliver() -> None:
+            try:
+                future.set_result(await work)
+            except BaseException as error:
+                future.set_exception(error)
+
+        def begin() -> None:
+            task = asyncio.create_task(deliver())
+            self._active[task] = caller
+            task.add_done_callback(self._active.pop)
+
+        background_loop("core").call_soon_threadsafe(begin)
+        return future
+
+    @contextmanager
+    def running(self, work: Coroutine[Any, Any, T], caller: Caller) -> Iterator[concurrent.futures.Future[T]]:
+        """Start `work`, and stop it if the caller leaves early."""
+        future = self.start(work, caller)
+        try:
+            yield future
+        finally:
+            if not future.done():
+                self.stop(caller)
+
+    def stop(self, caller: Caller) -> None:
+        background_loop("core").call_soon_threadsafe(caller.stop)
+
+    def close(self) -> concurrent.futures.Future[None]:
+        """Stop the runs, wait for their side effects to be recorded, and let go of every connection."""
+
+        async def close() -> None:
+            # After a fork, the parent's runs are not ours to wait for.
+            loop = asyncio.get_running_loop()
+            while active := [task for task in self._active if task.get_loop() is loop]:
+                for task in active:
+                    self._active[task].stop()
+                await asyncio.wait(active)
+            await self._setup.model.aclose()
+            self._setup.database.close()
+
+        self._closed = True
+        _runners.discard(self)
+        return asyncio.run_coroutine_threadsafe(close(), background_loop("core"))
+
+
+@atexit.register
+def _close_all() -> None:
+    concurrent.futures.wait([runner.close() for runner in list(_runners)], EXIT_SECONDS)

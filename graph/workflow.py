@@ -1,0 +1,111 @@
+"""The state machine: five nodes, and one interrupt at which a thread rests while a person decides."""
+
+from typing import Any, Literal, TypedDict
+
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import Runtime
+from langgraph.types import Command, interrupt
+
+from . import asking, reports
+from .context import RunContext
+from .effects import next_move
+from .errors import RunError
+from .guard import admit
+from .models import Reply
+from .reads import run_reads, waiting_reads
+from .run import Result
+from .saver import Saver
+from .thread import Thread
+from .tracing import keep_only_callbacks
+from .transcript import Message
+
+
+class State(TypedDict, total=False):
+    # Nodes work on the thread's transcript, which stores each message once. The saver shows it here.
+    messages: list[Message]
+    # What the model has proposed, until the guard has dealt with it.
+    reply: Reply | None
+
+
+Graph = CompiledStateGraph[State, RunContext, State, State]
+Next = Command[Any]
+
+
+def next_step(thread: Thread) -> Literal["execute", "model", "approval", "__end__"]:
+    """Where a thread stands follows from its messages and its actions alone, so any process can carry it on."""
+    if waiting_reads(thread) or next_move(thread) or reports.news(thread):
+        return "execute"
+    if thread.transcript.awaits_model() and not thread.transcript.unanswered():
+        return "model"
+    return "approval" if thread.unfinished() else "__end__"
+
+
+async def route(state: State, runtime: Runtime[RunContext]) -> Next:
+    """Pick the tools to offer, or after a crash go to wherever the thread stood."""
+    context = _context(runtime)
+    if (step := next_step(context.thread)) == "model":
+        await asking.offer(context)
+    return Command(goto=step)
+
+
+async def model(state: State, runtime: Runtime[RunContext]) -> Next:
+    """Ask the model, and pass any calls that it makes to the guard."""
+    context = _context(runtime)
+    reply = await asking.ask(context, keep_only_callbacks())
+    context.spoke = True
+    if reply is None:
+        asking.hand_off(context)
+    elif reply.calls:
+        return Command(goto="guard", update={"reply": reply})
+    else:
+        context.thread.transcript.append({**reply.extras, "role": "assistant", "content": reply.text})
+    return Command(goto="approval" if context.thread.unfinished() else END)
+
+
+async def guard(state: State, runtime: Runtime[RunContext]) -> Next:
+    """Turn the model's proposed calls into checked ones, and the rest into errors that it can correct."""
+    context = _context(runtime)
+    keep_only_callbacks()
+    if reply := state.get("reply"):
+        await admit(context, reply)
+    return Command(goto=next_step(context.thread), update={"reply": None})
+
+
+async def approval(state: State, runtime: Runtime[RunContext]) -> Next:
+    """Rest until the ledger has a decision or the customer writes. Whatever a resume carries is ignored."""
+    thread = _context(runtime).thread
+    while (step := next_step(thread)) == "approval":
+        interrupt([action.id for action in thread.unfinished() if action.is_open])
+    return Command(goto="execute" if step == "execute" else "route")
+
+
+async def execute(state: State, runtime: Runtime[RunContext]) -> Next:
+    """Run whatever may run, and tell the model what came of it."""
+    context = _context(runtime)
+    keep_only_callbacks()
+    await run_reads(context)
+    while move := next_move(context.thread):
+        context.caller.check()
+        step, action = move
+        await step(context, action)
+    for action in reports.news(context.thread):
+        context.caller.emit(Result(action.tool, reports.tell(context.thread, action, context.setup.tools), action))
+    return Command(goto=next_step(context.thread))
+
+
+def build(saver: Saver) -> Graph:
+    graph = StateGraph(State, context_schema=RunContext)
+    graph.add_edge(START, "route")
+    graph.add_node(route, destinations=("model", "execute", "approval"))
+    graph.add_node(model, destinations=("guard", "approval", END))
+    graph.add_node(guard, destinations=("model", "execute", "approval"))
+    graph.add_node(approval, destinations=("execute", "route"))
+    graph.add_node(execute, destinations=("model", "approval"))
+    return graph.compile(saver, name="signoff")
+
+
+def _context(runtime: Runtime[RunContext]) -> RunContext:
+    if not isinstance(runtime.context, RunContext):
+        raise RunError("This graph runs only under a thread's lease. Call agent.run or agent.resume.")
+    return runtime.context
