@@ -45,10 +45,10 @@ class LocalEmbeddings(Embeddings):
         ids = np.array([self._tokenizer.encode(text.encode(errors="replace").decode()).ids], np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         by_token = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
-        mean = by_token.mean(axis=0)
-        if (ids == self._unknown).mean() > MAX_UNKNOWN:
+        if (ids == self._unknown).sum() >= MAX_UNKNOWN * ids.size:
             # An English model maps all Chinese to nearly one point. Zeros say that it has no opinion.
-            return [0.0] * len(mean)
+            return [0.0] * int(by_token.shape[1])
+        mean = by_token.mean(axis=0)
         return list((mean / np.linalg.norm(mean)).tolist())
 
 

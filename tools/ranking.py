@@ -1,5 +1,6 @@
 """Score every tool of a catalogue against a text."""
 
+import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -8,17 +9,25 @@ import bm25s  # type: ignore[import-untyped]
 import numpy as np
 from numpy.typing import NDArray
 
+from .dialect import walk
 from .spec import ToolSpec
 from .words import clauses, fragments, is_vague, pairs, words
 
 Scores = NDArray[np.float32]
 
 FRAGMENT_WEIGHT = 0.15
-CHANCE = 0.6
 PAIR_WEIGHT = 0.3
 VAGUE_WEIGHT = 0.4
 CLAUSE_WEIGHT = 0.5
 MAX_CLAUSES = 30
+
+# In units of the weight of a term that only one tool uses.
+CLEAR_MATCH = 1.0
+CHANCE = 0.6
+"""Unrelated words share a fragment by chance, as `form` and `platform` do."""
+
+# bm25s sets its own logger to DEBUG, which would fill the application's log.
+logging.getLogger("bm25s").setLevel(logging.NOTSET)
 
 
 class WordIndex:
@@ -29,8 +38,7 @@ class WordIndex:
         self._words = _Field(vocabularies)
         self._pairs = _Field([pairs(each) for each in vocabularies])
         self._fragments = _Field([fragments(spec.name) for spec in specs])
-        # A little more than one rare fragment scores. Unrelated words share that much, as `very` and `delivery` do.
-        self._chance = CHANCE * math.log1p(len(specs))
+        self._rarity = math.log1p(len(specs))
 
     def scores(self, text: str) -> Scores:
         """Zero for a tool that shares nothing with the text."""
@@ -39,7 +47,9 @@ class WordIndex:
         if len(parts) < 2 or not whole.any():
             return whole
         by_clause = [self._scores(part) for part in parts[:MAX_CLAUSES]]
-        best = np.max([part / max(part.max(), whole.max() / 2) for part in by_clause], axis=0)
+        # Each clause's best tool gets full marks, unless that clause matches only faintly.
+        faint = min(whole.max() / 2, CLEAR_MATCH * self._rarity)
+        best = np.max([part / max(part.max(), faint) for part in by_clause], axis=0)
         mixed: Scores = (1 - CLAUSE_WEIGHT) * whole + CLAUSE_WEIGHT * whole.max() * best
         return mixed
 
@@ -57,7 +67,7 @@ class WordIndex:
         if self.knows(terms):
             scores += VAGUE_WEIGHT * self._words.scores([term for term in terms if is_vague(term)])
         scores += PAIR_WEIGHT * self._pairs.scores(pairs(terms))
-        scores += FRAGMENT_WEIGHT * by_name * ((scores > 0) | (by_name > self._chance))
+        scores += FRAGMENT_WEIGHT * by_name * ((scores > 0) | (by_name > CHANCE * self._rarity))
         return scores
 
 
@@ -81,16 +91,8 @@ def vocabulary(spec: ToolSpec) -> list[str]:
     return words(title) * 2 + words(" ".join([spec.description, *spec.examples, *_schema_texts(spec.parameters)]))
 
 
-def _schema_texts(schema: Any) -> Iterator[str]:
-    if isinstance(schema, list):
-        for part in schema:
-            yield from _schema_texts(part)
-    elif isinstance(schema, dict):
-        if isinstance(schema.get("description"), str):
-            yield schema["description"]
-        yield from (choice for choice in schema.get("enum", ()) if isinstance(choice, str))
-        yield from schema.get("properties", ())
-        for keyword in ("properties", "$defs"):
-            yield from _schema_texts(list(schema.get(keyword, {}).values()))
-        for keyword in ("items", "anyOf", "oneOf", "allOf"):
-            yield from _schema_texts(schema.get(keyword))
+def _schema_texts(schema: dict[str, Any]) -> Iterator[str]:
+    for node in walk(schema):
+        yield node.get("description", "")
+        yield from (choice for choice in node.get("enum", ()) if isinstance(choice, str))
+        yield from node.get("properties", ())

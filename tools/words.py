@@ -11,7 +11,7 @@ _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
 _TOKEN = re.compile(rf"([{_IDEOGRAPHS}]+)|(\d{{1,40}}(?:\.\d{{1,40}})?|[^\W\d_{_IDEOGRAPHS}]{{1,40}})")
 _CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CLAUSE_END = re.compile(
-    r"[.?!;,](?:\s|$)|[。？！；，\n]|\b(?:and|also|then|plus|as well as)\b|然后|并且|另外|以及|顺便|还有"
+    r"[.?!;,](?:\s|$)|[。？！；\n]|\b(?:and|also|then|plus|as well as)\b|然后|并且|另外|以及|顺便|还有"
 )
 
 _STOP_WORDS = frozenset(
