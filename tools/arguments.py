@@ -35,10 +35,11 @@ class Schema:
         known = {name: value for name, value in given.items() if name not in unknown}
         token = verdicts.set({})
         try:
-            arguments, valid = self._mend(known, defaults=True)
-            if not valid:
+            repair = Repair(self._validator, defaults=True)
+            arguments, valid = self._mend(known, repair)
+            if not valid and repair.filled:
                 # A default can itself break a rule such as "either this or that".
-                arguments, valid = self._mend(known, defaults=False)
+                arguments, valid = self._mend(known, Repair(self._validator, defaults=False))
             wrong = () if valid else violations(self._validator, arguments, self._root)
             refuse(chain(wrong, (undeclared(name, self.names) for name in unknown)))
         except BadCall:
@@ -53,9 +54,8 @@ class Schema:
         """Whether `name` is a parameter that can be text."""
         return "string" in kinds(self._root.get("properties", {}).get(name, False), self._root)
 
-    def _mend(self, arguments: dict[str, Any], *, defaults: bool) -> tuple[dict[str, Any], bool]:
+    def _mend(self, arguments: dict[str, Any], repair: Repair) -> tuple[dict[str, Any], bool]:
         # Repeated until nothing changes: a default can move a value into another branch of a union.
-        repair = Repair(self._validator, defaults=defaults)
         for _ in range(MAX_DEPTH):
             mended = repair.mend(arguments, self._root)
             if mended == arguments:

@@ -51,6 +51,7 @@ class Repair:
     """One pass over one call's arguments. What it can't mend it leaves for the validator to refuse."""
 
     def __init__(self, validator: Any, *, defaults: bool) -> None:
+        self.filled = False
         self._defaults = defaults
         self._validator = validator
         self._root = validator.schema
@@ -113,6 +114,7 @@ class Repair:
         self._filling.add(id(node))
         default = self.mend(given[0], node)
         self._filling.remove(id(node))
+        self.filled = True
         return [default] if self._fits(default, node) else []
 
     def _fits(self, value: Any, node: Node) -> bool:

@@ -1,11 +1,13 @@
 """What a function's signature and docstring say about the tool."""
 
 import inspect
+from collections import ChainMap
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache, partial
-from typing import Annotated, Any, get_args
+from types import SimpleNamespace
+from typing import Annotated, Any, get_args, get_type_hints
 
 import docstring_parser
 from pydantic import PydanticUserError
@@ -43,7 +45,7 @@ class Signature:
             elif parameter.kind is not parameter.VAR_POSITIONAL and name not in bound:
                 try:
                     self._add(name, _resolve(parameter.annotation, func), parameter.default)
-                except (NameError, AttributeError, PydanticUserError, SchemaError) as error:
+                except (NameError, AttributeError, TypeError, PydanticUserError, SchemaError) as error:
                     if needs_hints:
                         raise ValueError(f"the type of {name!r} gives no schema ({_gist(error)})") from None
                     self._add(name, Any, parameter.default)
@@ -55,7 +57,8 @@ class Signature:
         except PydanticUserError as error:
             raise ValueError(f"its types give no schema ({_gist(error)})") from None
         for name, field in self.fields.items():
-            if description := field.description or descriptions.get(name):
+            note = next((mark for mark in field.metadata if isinstance(mark, str)), None)
+            if description := field.description or note or descriptions.get(name):
                 schema["properties"][name]["description"] = description
             if name in self.defaults:
                 schema["properties"][name]["default"] = self.defaults[name]
@@ -105,7 +108,7 @@ class Signature:
             # A default that JSON can't carry there and back, such as a sentinel or a secret, stays in the function.
             with suppress(BadCall, ValueError):
                 written = hint.dump(field.default)
-                if field.default in (written, hint.convert(plain(written))):
+                if hint.convert(plain(written)) == hint.convert(field.default):
                     self.defaults[name] = written
 
 
@@ -123,12 +126,14 @@ def _resolve(annotation: Any, func: Any) -> Any:
     # One by one, unlike get_type_hints: a return type imported under TYPE_CHECKING must not matter.
     if annotation is inspect.Parameter.empty:
         return Any
-    if not isinstance(annotation, str):
+    if type(annotation) is type:
         return annotation
     source = inspect.unwrap(func.func if isinstance(func, partial) else func)
-    names = getattr(source, "__globals__", None) or vars(inspect.getmodule(source))
-    return _resolve(eval(annotation, {"ToolContext": ToolContext, **names}), func)
+    names = getattr(source, "__globals__", None) or getattr(inspect.getmodule(source), "__dict__", {})
+    holder = SimpleNamespace(__annotations__={"hint": annotation})
+    return get_type_hints(holder, names, ChainMap(names, {"ToolContext": ToolContext}), include_extras=True)["hint"]
 
 
 def _gist(error: Exception) -> str:
-    return f"{str(error).splitlines()[0].split('. ')[0]}; change the hint, or pass parameters="
+    line = str(error).splitlines()[-1 if isinstance(error, SchemaError) else 0]
+    return f"{line.split('. ')[0]}; change the hint, or pass parameters="

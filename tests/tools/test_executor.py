@@ -144,7 +144,7 @@ def test_a_side_effect_outlives_the_task_that_waited_for_it(release):
 def test_the_late_success_of_a_first_attempt_settles_what_its_retry_could_not(release):
     async def scenario():
         late = asyncio.get_running_loop().create_future()
-        spec, _ = scripted(release.wait, NO, timeout=0.1, **SAFE)
+        spec, _ = scripted(release.wait, NO, timeout=0.4, **SAFE)
         outcome = await perform(spec, {}, CONTEXT, on_late=late.set_result)
         release.set()
         return outcome.status, (await asyncio.wait_for(late, 10)).status
@@ -161,7 +161,7 @@ def test_an_async_read_that_times_out_is_cancelled():
         finally:
             cancelled.set()
 
-    outcome = run(describe(look, effect="read", timeout=0.1, attempts=1))
+    outcome = run(describe(look, effect="read", timeout=0.4, attempts=1))
     assert (outcome.status, outcome.still_running, cancelled.wait(10)) == ("failed", False, True)
     assert "timed out" in outcome.text
 

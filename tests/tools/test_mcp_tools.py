@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -40,7 +41,7 @@ def url():
 @pytest.fixture(scope="module", params=["stdio", "http"])
 def shop(request, url):
     tools = Registry()
-    declared = {"orders.find": {"effect": "read"}, "refund": {"timeout": 0.5}}
+    declared = {"orders.find": {"effect": "read"}}
     with tools.register_mcp(COMMAND if request.param == "stdio" else url, tools=declared):
         yield tools
 
@@ -71,7 +72,7 @@ def test_a_timeout_is_unknown_until_the_late_result_comes(shop, tmp_path):
     async def scenario():
         late = asyncio.get_running_loop().create_future()
         args = {"amount": 1, "wait_for": str(tmp_path / "go")}
-        outcome = await perform(shop.get("refund"), args, CONTEXT, on_late=late.set_result)
+        outcome = await perform(replace(shop.get("refund"), timeout=0.1), args, CONTEXT, on_late=late.set_result)
         (tmp_path / "go").touch()
         return outcome.status, (await asyncio.wait_for(late, 10)).status
 

@@ -59,7 +59,7 @@ def test_hints_and_docstring_give_the_definition(tools):
         amount: Annotated[Decimal, Field(gt=0, decimal_places=2)],
         idempotency_key: str,
         context: ToolContext,
-        title: Literal["a", "b"] = "a",
+        title: Annotated[Literal["a", "b"], "Which form"] = "a",
     ):
         """Pay money back.
 
@@ -71,7 +71,7 @@ def test_hints_and_docstring_give_the_definition(tools):
     properties = {
         "order_id": {"type": "string", "pattern": r"^\d{13}$", "description": "13 digits"},
         "amount": {"type": "number", "exclusiveMinimum": 0, "multipleOf": 0.01, "description": "How much, in yuan."},
-        "title": {"type": "string", "enum": ["a", "b"], "default": "a"},
+        "title": {"type": "string", "enum": ["a", "b"], "default": "a", "description": "Which form"},
     }
     parameters = {"type": "object", "properties": properties, "required": ["order_id", "amount"]}
     function = {"name": "refund", "description": "Pay money back.", "parameters": parameters}
@@ -80,7 +80,9 @@ def test_hints_and_docstring_give_the_definition(tools):
 
 
 def test_the_function_gets_values_of_its_hinted_types():
-    def order(amount: Decimal, rate: float, day: date, speed: Speed, lines: list[Line], extra: dict, n: int = Field(2)):
+    def order(
+        amount: Decimal, rate: float, day: date, speed: Speed, lines: list["Line"], extra: dict, n: int = Field(2)
+    ):
         return amount, rate, day, speed, lines[0].price, extra, n
 
     raw = """{"amount": "59.90", "rate": 1, "day": "2024-01-31", "speed": "fast",
@@ -123,6 +125,12 @@ def test_a_default_that_only_the_function_states_is_shown():
     assert describe(delete, parameters={"properties": {"hard": {"type": "boolean"}}}).read_arguments("") == {
         "hard": True
     }
+
+
+def test_an_immutable_default_is_shown_as_json():
+    def delete(scopes: list[str] = ("orders", "account")): ...
+
+    assert describe(delete).read_arguments("") == {"scopes": ["orders", "account"]}
 
 
 def test_secret_and_sentinel_defaults_stay_in_the_function():
