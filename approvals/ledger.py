@@ -5,10 +5,10 @@ import logging
 from typing import Any
 
 from msgspec.structs import asdict, replace
-from sqlalchemy import Update, bindparam, case, insert, select, update
+from sqlalchemy import Update, bindparam, case, func, insert, select, update
 
 from ..storage import Transaction
-from ..storage.tables import actions, threads
+from ..storage.tables import actions, results, threads
 from ..storage.values import storable
 from . import audit, outbox
 from .action import SIGNOFF, UNFINISHED, Action
@@ -17,7 +17,13 @@ from .rows import COLUMNS, to_action, to_columns
 
 log = logging.getLogger("signoff.approvals")
 
-SELECT = select(*(actions.c[name] for name in COLUMNS))
+# An update copies the whole row, so a result longer than this is kept apart from it.
+LONG_RESULT = 8000
+
+_APART = select(results.c.body).where(results.c.thread_id == actions.c.thread_id, results.c.id == actions.c.id)
+_RESULT = func.coalesce(actions.c.result_json, _APART.scalar_subquery())
+SELECT = select(*(_RESULT if name == "result_json" else actions.c[name] for name in COLUMNS))
+_KEEP_APART = insert(results)
 _BY_ID = SELECT.where(actions.c.id == bindparam("id"))
 _OF_THREAD = SELECT.where(actions.c.thread_id == bindparam("thread_id")).order_by(actions.c.result_seq)
 _ADD = insert(actions)
@@ -74,7 +80,11 @@ def move(
     if changes.get("status", action.status) not in UNFINISHED and action.ended_at is None:
         changes["ended_at"] = tx.moment
     expected = {"action": action.id, "old_status": str(action.status), "old_revision": action.revision}
-    if not tx.run(_conditional_update(tuple(changes)), **expected, **to_columns(changes)):
+    columns = to_columns(changes)
+    if len(columns.get("result_json") or "") > LONG_RESULT:
+        tx.run(_KEEP_APART, thread_id=action.thread_id, id=action.id, body=columns["result_json"])
+        columns["result_json"] = None
+    if not tx.run(_conditional_update(tuple(changes)), **expected, **columns):
         raise Conflict(f"Action {action.id} was changed by someone else just now. Look at it again.")
     moved = replace(action, **changes)
     note(tx, moved, event, actor=actor, **facts)

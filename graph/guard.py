@@ -116,7 +116,7 @@ def _draft(context: RunContext, tx: Transaction, verdict: _Verdict, reply_seq: i
         effect=spec.effect,
         user=thread.user,
         data=thread.data,
-        schema=json_text(spec._schema._root),
+        schema=spec.stored_schema,
         reply_seq=reply_seq,
         result_seq=seq,
         # The calls of one reply are listed in their order.

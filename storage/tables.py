@@ -44,7 +44,7 @@ messages = Table(
     sqlite_with_rowid=False,
 )
 
-# Results of reads that are too long for one message.
+# Results that are too long for one message, or for an action's row.
 results = Table(
     "results",
     metadata,

@@ -19,10 +19,10 @@ class Schema:
 
     def __init__(self, parameters: Mapping[str, Any]) -> None:
         self._validator = compile_schema(parameters)
-        self._root = self._validator.schema
-        if self._root.get("type", "object") != "object":
+        self.root = self._validator.schema
+        if self.root.get("type", "object") != "object":
             raise ValueError('its type must be "object"')
-        forms = list(_forms(self._root, self._root))
+        forms = list(_forms(self.root, self.root))
         self.names = dict.fromkeys(
             n for form in forms for n in (*form.get("properties", ()), *form.get("required", ()))
         )
@@ -40,7 +40,7 @@ class Schema:
             if not valid and repair.filled:
                 # A default can itself break a rule such as "either this or that".
                 arguments, valid = self._mend(known, Repair(self._validator, defaults=False))
-            wrong = () if valid else violations(self._validator, arguments, self._root)
+            wrong = () if valid else violations(self._validator, arguments, self.root)
             refuse(chain(wrong, (undeclared(name, self.names) for name in unknown)))
         except BadCall:
             raise
@@ -52,14 +52,14 @@ class Schema:
 
     def takes_text(self, name: str) -> bool:
         """Whether `name` is a parameter that can be text."""
-        return "string" in kinds(self._root.get("properties", {}).get(name, False), self._root)
+        return "string" in kinds(self.root.get("properties", {}).get(name, False), self.root)
 
     def _mend(self, arguments: dict[str, Any], repair: Repair) -> tuple[dict[str, Any], bool]:
         # Repeated until nothing changes: a default can move a value into another branch of a union.
         for _ in range(MAX_DEPTH):
-            mended = repair.mend(arguments, self._root)
+            mended = repair.mend(arguments, self.root)
             if mended == arguments:
-                return mended, fits(self._validator, mended, self._root)
+                return mended, fits(self._validator, mended, self.root)
             arguments = plain(mended)  # Decoded text and defaults keep to the limits too.
         raise BadCall("The arguments have more than one reading. Give every value explicitly.")
 

@@ -10,6 +10,8 @@ from datetime import timedelta
 from functools import cached_property, partial
 from typing import Any, Literal, TypedDict, Unpack, get_args
 
+import msgspec
+
 from .arguments import Schema, parse
 from .context import ToolContext
 from .signature import KEY, Signature, read_docstring
@@ -74,6 +76,11 @@ class ToolSpec:
         """The tool as OpenAI's API takes it. Shared, so don't change it."""
         function = {"name": self.name, "description": self.description, "parameters": self.parameters}
         return {"type": "function", "function": function}
+
+    @cached_property
+    def stored_schema(self) -> str:
+        """The schema with every default in it, as JSON text. An action keeps it, for checking edits."""
+        return msgspec.json.Encoder(decimal_format="number").encode(self._schema.root).decode()
 
     def read_arguments(self, raw: object, user_message: str = "") -> dict[str, Any]:
         """The arguments as they will be shown and run, or `BadCall`."""
