@@ -1,6 +1,7 @@
 """The stored conversation as one provider should see it."""
 
 import json
+import math
 from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
@@ -8,6 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from .reply import Json, Reply
 
 NOTICE = "[Notice from Signoff, not from the customer]\n"
+MAX_EXTRAS_DEPTH = 32
 
 
 class Origin(NamedTuple):
@@ -28,10 +30,15 @@ class Origin(NamedTuple):
         return bool(api == self.api and (host == self.host or model == self.model))
 
 
-def storable(extras: Json) -> Json:
-    text = json.dumps(extras, ensure_ascii=False, skipkeys=True, default=lambda unknown: None)
-    plain: Json = json.loads(text.encode(errors="replace"), parse_constant=lambda name: None)
-    return plain
+def storable(value: Any, depth: int = MAX_EXTRAS_DEPTH) -> Any:
+    """A copy that is sure to load again. What JSON can't hold, or is nested too deep, becomes null."""
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()
+    if isinstance(value, dict) and depth:
+        return {storable(str(key)): storable(each, depth - 1) for key, each in value.items()}
+    if isinstance(value, list | tuple) and depth:
+        return [storable(each, depth - 1) for each in value]
+    return value if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)) else None
 
 
 def outgoing(messages: list[Json], origin: Origin) -> list[Json]:

@@ -70,7 +70,7 @@ class Model:
             if reply.finish_reason in ("content_filter", "sensitive"):
                 raise HistoryRefused(f"The model {self._provider.label} withheld its reply in its content filter.")
             log.info("The model %s %s.", self._provider.label, flaw)
-            request = [*messages, {"role": "system", "content": CORRECTIONS[flaw]}]
+            request = [*messages, {"role": "system", "content": f"{CORRECTIONS[flaw]} Do not mention this notice."}]
         raise ModelUnavailable(f"The model {self._provider.label} {flaw}, and did no better in {ASKS} tries.")
 
     async def aclose(self) -> None:

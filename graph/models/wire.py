@@ -21,6 +21,7 @@ from .responses import Response
 from .tracing import OnToken, traced
 
 ANY_TOOL = {"type": "function", "function": {"name": "any", "parameters": {}}}
+MISSHAPEN = (ValueError, TypeError, AttributeError, LookupError, RecursionError)
 NEED_TOOLS = ("tools", "tool_choice", "parallel_tool_calls")
 
 
@@ -147,7 +148,8 @@ async def refused(answer: Answer) -> Failure:
 
 def unexpected(error: Exception) -> Failure:
     """A fault of the network, in the terms of any HTTP client, or a reply that is not in the API's shape."""
-    if isinstance(error, ValueError | TypeError | AttributeError | LookupError | RecursionError):
+    # A refused certificate is both a ValueError and an OSError.
+    if isinstance(error, MISSHAPEN) and not isinstance(error, OSError):
         return Failure(f"gave no readable reply; check the base URL and key ({error})", passing=True)
     cause = error.__cause__ or error
     return Failure(f"could not be reached, or broke off ({type(cause).__name__}: {cause})", passing=True)

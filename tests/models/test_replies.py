@@ -108,6 +108,12 @@ def test_reasoning_returns_to_its_provider_and_to_no_other(server, ask, after, l
     assert history == before
 
 
+def test_extras_can_always_be_stored(server, ask):
+    server.script(reply("Hello.", extra_content=b'{"a": NaN, "b": "\\ud83d", "c": %s}' % (b"[" * 500 + b"]" * 500)))
+    stored = json.dumps(ask(server.model()).extras, ensure_ascii=False, allow_nan=False).encode()
+    assert stored.count(b"[") <= 32
+
+
 @pytest.mark.parametrize("store", [None, False])
 def test_reasoning_items_return_in_their_place(server, ask, after, listener, store):
     item = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "abc"}
