@@ -19,7 +19,10 @@ import bm25s
 import Stemmer
 
 from signoff.tools import Registry, Router
+from signoff.tools.ranking import schema_texts
 
+STEMMER = Stemmer.Stemmer("english")
+STOP_WORDS = frozenset(bm25s.stopwords.STOPWORDS_EN_PLUS)
 SETS = [
     ("toole", "toole", "queries.jsonl"),
     ("toole, two tools", "toole", "multi_queries.jsonl"),
@@ -48,44 +51,27 @@ def examples_in(folder):
     return {line["tool"]: line["examples"] for line in lines(path)} if path.exists() else {}
 
 
-def baseline(tools, terms, text_of, **options):
-    index = bm25s.BM25(**options)
-    index.index([terms(text_of(tool)) for tool in tools], show_progress=False)
+def baseline(tools, terms):
+    """BM25 over each tool's name, description and parameters."""
+    index = bm25s.BM25()
+    texts = (" ".join([tool["name"], tool["description"], *schema_texts(tool["parameters"])]) for tool in tools)
+    index.index([terms(text) for text in texts], show_progress=False)
 
     def rank(query, k):
-        scores = index.get_scores_from_ids(index.get_tokens_ids(terms(query)))
+        scores = index.get_scores_from_ids(index.get_tokens_ids(sorted(set(terms(query)))))
         return [tools[place]["name"] for place in (-scores).argsort(kind="stable")[:k]]
 
     return rank
 
 
-def langchain_style(tools):
-    """Okapi BM25 over the name and description, in lower-case runs of ASCII letters and digits."""
-    return baseline(
-        tools,
-        lambda text: re.findall(r"[a-z0-9]+", text.lower()),
-        lambda tool: f"{tool['name']} {tool['description']}",
-        method="robertson",
-    )
+def ascii_terms(text):
+    return re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
 
 
-def plain_bm25(tools):
-    """BM25 as one would first write it with care: split names, parameters, stems, stop words and CJK pairs."""
-    stemmer = Stemmer.Stemmer("english")
-    stop_words = set(bm25s.stopwords.STOPWORDS_EN_PLUS)
-
-    def terms(text):
-        found = re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
-        chinese = re.findall(r"[\u4e00-\u9fff]", text) + re.findall(r"(?=([\u4e00-\u9fff]{2}))", text)
-        return stemmer.stemWords([word for word in found if word not in stop_words]) + chinese
-
-    def text_of(tool):
-        parameters = tool["parameters"].get("properties", {}).items()
-        return " ".join(
-            [tool["name"], tool["description"], *(f"{k} {v.get('description', '')}" for k, v in parameters)]
-        )
-
-    return baseline(tools, terms, text_of)
+def plain_terms(text):
+    """Adds stems, stop words, and Chinese characters and their pairs."""
+    stems = STEMMER.stemWords([word for word in ascii_terms(text) if word not in STOP_WORDS])
+    return stems + re.findall(r"[\u4e00-\u9fff]", text) + re.findall(r"(?=([\u4e00-\u9fff]{2}))", text)
 
 
 def first_offer(router):
@@ -104,7 +90,8 @@ def print_recall(data, embeddings):
         tools = catalogue(data / folder)
         bare, taught = registry(tools), registry(tools, examples_in(data / folder))
         router = Router(bare)
-        ranks = [langchain_style(tools), plain_bm25(tools), router.rank, first_offer(router), Router(taught).rank]
+        ranks = [baseline(tools, ascii_terms), baseline(tools, plain_terms)]
+        ranks += [router.rank, first_offer(router), Router(taught).rank]
         if embeddings:
             ranks += [Router(each, embeddings=embeddings).rank for each in (bare, taught)]
         queries = lines(data / folder / file)

@@ -88,10 +88,10 @@ class _Field:
 def vocabulary(spec: ToolSpec) -> list[str]:
     """The words by which a tool is found. Those of its name count twice."""
     title = spec.name if spec.label == spec.name else f"{spec.name} {spec.label}"
-    return words(title) * 2 + words(" ".join([spec.description, *spec.examples, *_schema_texts(spec.parameters)]))
+    return words(title) * 2 + words(" ".join([spec.description, *spec.examples, *schema_texts(spec.parameters)]))
 
 
-def _schema_texts(schema: dict[str, Any]) -> Iterator[str]:
+def schema_texts(schema: dict[str, Any]) -> Iterator[str]:
     for node in walk(schema):
         yield node.get("description", "")
         yield from (choice for choice in node.get("enum", ()) if isinstance(choice, str))
