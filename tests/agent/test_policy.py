@@ -184,7 +184,7 @@ def test_a_policy_can_gate_a_read(agent_for, server, till):
 
 
 def test_a_policy_that_names_no_tool_is_refused_when_the_agent_is_built(agent_for, till):
-    with pytest.raises(ValueError, match="'refund_ordr'.*Did you mean 'refund_order'"):
+    with pytest.raises(ValueError, match=r"'refund_ordr'.*Did you mean 'refund_order'"):
         agent_for(till.tools, policy={"refund_ordr": Rule()})
 
 
