@@ -1,0 +1,68 @@
+"""Each folder imports only those below it, and an approver's process never loads the agent's libraries."""
+
+import ast
+import subprocess
+import sys
+import tomllib
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+MAY_IMPORT = {
+    "app": {"graph", "approvals", "tools", "storage"},
+    "graph": {"approvals", "tools", "storage"},
+    "approvals": {"tools", "storage"},
+    "tools": set(),
+    "storage": set(),
+}
+AGENT_LIBRARIES = ("langgraph", "langchain", "openai")
+
+
+def imports(folder, *, lazy):
+    """Where each import stands, and the full name that it imports. `lazy` takes in those that don't run on loading."""
+
+    def walk(node):
+        yield node
+        deferred = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) or (
+            isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+        )
+        for child in ast.iter_child_nodes(node) if lazy or not deferred else getattr(node, "orelse", ()):
+            yield from walk(child)
+
+    for file in sorted((ROOT / folder).rglob("*.py")):
+        path = file.relative_to(ROOT)
+        package = ".".join(["signoff", *path.parent.parts])
+        for node in walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from ((f"{path}:{node.lineno}", alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                module = resolve_name("." * node.level + (node.module or ""), package)
+                yield from ((f"{path}:{node.lineno}", f"{module}.{alias.name}") for alias in node.names)
+
+
+@pytest.mark.parametrize("folder", MAY_IMPORT)
+def test_a_folder_imports_only_those_below_it(folder):
+    above = MAY_IMPORT.keys() - MAY_IMPORT[folder] - {folder}
+    forbidden = tuple(f"signoff.{name}." for name in above)
+    assert [found for found in imports(folder, lazy=True) if f"{found[1]}.".startswith(forbidden)] == []
+
+
+@pytest.mark.parametrize("folder", sorted(MAY_IMPORT.keys() - {"graph"}))
+def test_only_the_graph_imports_langgraph_on_loading(folder):
+    heavy = ("langgraph", "langchain_openai")
+    assert [found for found in imports(folder, lazy=False) if found[1].partition(".")[0] in heavy] == []
+
+
+def test_an_approvers_process_loads_none_of_the_agents_libraries():
+    program = "import sys, signoff.approvals, signoff.app.cli; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert "signoff.approvals.inbox" in loaded
+    assert [name for name in loaded if name.startswith(AGENT_LIBRARIES)] == []
+
+
+def test_every_package_is_in_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = [file.parent.relative_to(ROOT) for folder in MAY_IMPORT for file in (ROOT / folder).rglob("__init__.py")]
+    assert sorted(listed) == sorted(".".join(["signoff", *path.parts]) for path in found)
