@@ -1,0 +1,23 @@
+"""Outside text, made unable to hide anything from the person who reads it."""
+
+import re
+
+# Python calls these printable, but they leave no mark: fillers, joiners, variation selectors and the blank of Braille.
+_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
+_NOT_PLAIN = re.compile("(?P<emoji>[\u2190-\u27ff\u2b00-\u2bff\U0001f170-\U0001f6ff]\ufe0f)|[^ -~\u3000\u4e00-\u9fa5]")
+
+
+def visible(text: str, *, lines: bool = False) -> str:
+    r"""`text` with controls, invisible characters and direction overrides spelt out, as in `\x1b` and `\u202e`.
+
+    Line breaks are spelt out too, so that a value can't pose as the next field, unless `lines` is set.
+    """
+    if lines:
+        return "\n".join(visible(line) for line in text.replace("\r\n", "\n").split("\n"))
+    return _NOT_PLAIN.sub(_spelt, text)
+
+
+def _spelt(found: re.Match[str]) -> str:
+    if found["emoji"] or (found[0].isprintable() and not _BLANK.match(found[0])):
+        return found[0]
+    return found[0].encode("unicode_escape").decode()
