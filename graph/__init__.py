@@ -2,7 +2,7 @@
 
 from .agent import Agent
 from .errors import LeaseLost, ModelUnavailable, RunError, ThreadBusy
-from .models import ScriptedModel, Usage, call
+from .models import ScriptedModel, ScriptError, Usage, call
 from .run import Checked, End, Event, Offered, Refused, Result, Retracted, Run, Text, Waiting
 from .worker import Worker
 
@@ -19,6 +19,7 @@ __all__ = [
     "Retracted",
     "Run",
     "RunError",
+    "ScriptError",
     "ScriptedModel",
     "Text",
     "ThreadBusy",

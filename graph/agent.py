@@ -51,6 +51,7 @@ class Agent:
         allow: Allow | None = None,
         max_rounds: int = 30,
         max_context_tokens: int = 32_000,
+        model_timeout: float = 120,
         lease_seconds: float = 30,
         callbacks: Callbacks = None,
     ) -> None:
@@ -60,11 +61,16 @@ class Agent:
             raise ValueError("The router was built on another Registry. Build it with Router(tools).")
         if allow is not None and (not callable(allow) or inspect.iscoroutinefunction(allow)):
             raise TypeError("allow must be a plain function of (spec, context), not an async one.")
-        _require_positive(max_rounds=max_rounds, max_context_tokens=max_context_tokens, lease_seconds=lease_seconds)
+        _require_positive(
+            max_rounds=max_rounds,
+            max_context_tokens=max_context_tokens,
+            model_timeout=model_timeout,
+            lease_seconds=lease_seconds,
+        )
         self._setup = setup = Setup(
             name=checked_name("name", name),
             policy=Policy(policy or {}, tools),
-            model=Model(model),
+            model=Model(model, timeout=model_timeout),
             tools=tools,
             router=router or Router(tools),
             allow=allow,

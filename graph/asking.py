@@ -27,7 +27,7 @@ SYSTEM_PROMPT = (
 BYTES_PER_TOKEN = 3
 RECENT = 40
 
-_SEARCH_FIRST = "More tools exist. If this request needs one, call search_tools, with keywords in English."
+_SEARCH_FIRST = "More tools exist. If this request needs one, call search_tools. Try English keywords too."
 _HANDOFF = "I couldn't finish this myself, so I'm passing it to a person."
 _HANDOFF_ZH = "这件事我没能办完，已转交人工处理。"
 
@@ -35,8 +35,7 @@ _HANDOFF_ZH = "这件事我没能办完，已转交人工处理。"
 async def offer(context: RunContext) -> Offer:
     if context.offer is None:
         router, request = context.setup.router, (context.thread.transcript.messages(), context.allowed())
-        # Embedding a message takes long enough to hold up other runs.
-        found = router.offer(*request) if router.embeddings is None else await asyncio.to_thread(router.offer, *request)
+        found = router.offer(*request) if router.quick else await asyncio.to_thread(router.offer, *request)
         context.offer = found
         context.caller.emit(Offered(found.names))
     return context.offer

@@ -86,10 +86,9 @@ async def _advance(context: RunContext, graph: Graph) -> None:
         return
     if not interrupted:
         thread.checkpoint = None
-    # Nothing waits on a checkpoint between the graph's steps: messages are committed with the ledger.
-    await graph.ainvoke(
-        None if interrupted else State(reply=None), _config(context), context=context, durability="exit"
-    )
+    start = None if interrupted else State(reply=None)
+    # No checkpoint is needed between the graph's steps, since messages are committed with the ledger.
+    await graph.ainvoke(start, _config(context), context=context, durability="exit", stream_mode=[])
 
 
 def _config(context: RunContext) -> RunnableConfig:

@@ -2,9 +2,15 @@
 
 import asyncio
 import os
+import sys
 import threading
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
+
+if sys.platform == "win32":
+    from asyncio import new_event_loop
+else:
+    from uvloop import new_event_loop
 
 IDLE_SECONDS = 60
 
@@ -20,7 +26,7 @@ def background_loop(name: str) -> asyncio.AbstractEventLoop:
     """The event loop of this name, running on a daemon thread from its first use."""
     with _lock:
         if name not in _loops:
-            loop = asyncio.new_event_loop()
+            loop = new_event_loop()
             threading.Thread(target=loop.run_forever, name=f"signoff-{name}", daemon=True).start()
             _loops[name] = loop
         return _loops[name]

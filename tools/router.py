@@ -75,6 +75,13 @@ class Router:
         self._built: tuple[int, Catalogue] | None = None
         self._meanings: MeaningIndex | None = None
 
+    @property
+    def quick(self) -> bool:
+        """Whether `offer` would answer at once, with no index to build and no message to embed."""
+        if len(self.tools) <= self.limit + EXTRA_ROOM:
+            return True
+        return self.embeddings is None and self._built is not None and self._built[0] == self.tools.version
+
     def rank(self, message: str, k: int | None = None) -> list[str]:
         """The names of up to `k` tools, best first. A tool that has nothing to do with the message is left out."""
         return [spec.name for spec, _ in self._best(message, k)]
