@@ -1,0 +1,129 @@
+"""Real processes that serve an agent, and can be killed or frozen at an exact point."""
+
+import collections
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from contextlib import ExitStack
+
+import psutil
+from langchain_openai import ChatOpenAI
+from sqlalchemy import Pool, event
+
+from signoff.graph import Agent
+
+from .shop import shop_tools
+from .tap import tapped
+
+PATIENCE = 60
+SHORT_LEASE = 0.3
+
+# Importing takes seconds and forking milliseconds, so every child is forked from one process that has imported it all.
+forks = multiprocessing.get_context("forkserver")
+forks.set_forkserver_preload(
+    [
+        "alembic.command",
+        "langchain_openai",
+        "openai.resources",
+        "psutil",
+        "psycopg",
+        "pytest",
+        "signoff.graph",
+        "signoff.graph.models.wire",
+        "sqlalchemy.dialects.postgresql",
+        "sqlalchemy.dialects.sqlite",
+    ]
+)
+
+
+def until(condition):
+    """Wait for `condition` to give something true, and return that."""
+    deadline = time.monotonic() + PATIENCE
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return found
+
+
+class Process:
+    """An agent in another process. At the point `at`, such as "after commit 3", it sends itself the signal `fate`."""
+
+    def __init__(self, model_url, db, journal, *, at=None, fate=signal.SIGKILL, lease=SHORT_LEASE, **refund_options):
+        self._pipe, theirs = forks.Pipe()
+        settings = theirs, model_url, db, journal, at, fate, lease, refund_options
+        self._child = forks.Process(target=_serve, args=settings, daemon=True)
+        self._child.start()
+        theirs.close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self._child.kill()
+        self._child.join()
+        self._pipe.close()
+
+    def start(self, work, *arguments, **options):
+        """Have it call `work(agent, ...)`."""
+        self._pipe.send((work, arguments, options))
+        return self
+
+    def result(self):
+        assert self._pipe.poll(PATIENCE), "the process gave no answer"
+        value = self._pipe.recv()
+        if isinstance(value, Exception):
+            raise value
+        return value
+
+    def do(self, work, *arguments, **options):
+        return self.start(work, *arguments, **options).result()
+
+    def killed(self):
+        self._child.join(PATIENCE)
+        assert self._child.exitcode == -signal.SIGKILL
+
+    def frozen(self):
+        until(lambda: psutil.Process(self._child.pid).status() == psutil.STATUS_STOPPED)
+        return self
+
+    def freeze(self):
+        os.kill(self._child.pid, signal.SIGUSR1)
+        self.frozen()
+
+    def thaw(self):
+        os.kill(self._child.pid, signal.SIGCONT)
+        return self
+
+
+def _serve(pipe, model_url, db, journal, at, fate, lease, refund_options):
+    # A freeze must fall inside a transaction only where a test asks for that, not by chance in a lease's renewal.
+    no_other_transaction = threading.RLock()
+    event.listen(Pool, "checkout", lambda *_: no_other_transaction.acquire())
+    event.listen(Pool, "checkin", lambda *_: no_other_transaction.release())
+    passed = None
+
+    def suffer(fate):
+        with no_other_transaction:
+            signal.raise_signal(fate)
+
+    def reach(point):
+        if passed is not None and point != "statement":
+            passed[point] += 1
+            journal.add("reached", name := f"{point} {passed[point]}")
+            if name == at:
+                suffer(fate)
+
+    signal.signal(signal.SIGUSR1, lambda *_: suffer(signal.SIGSTOP))
+    with ExitStack() as stack:
+        stack.enter_context(tapped(reach))
+        model = ChatOpenAI(model="test-model", api_key="sk-test-key", base_url=model_url)
+        agent = Agent(model, shop_tools(journal, reach, **refund_options), db=db, lease_seconds=lease)
+        passed = collections.Counter()
+        while True:
+            work, arguments, options = pipe.recv()
+            try:
+                pipe.send(work(agent, *arguments, **options))
+            except Exception as error:
+                pipe.send(error)

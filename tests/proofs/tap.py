@@ -1,0 +1,56 @@
+"""Watches commits from underneath, in the database driver, so that the product needs no hook for tests."""
+
+import sqlite3
+from contextlib import contextmanager
+
+import psycopg
+from sqlalchemy import Engine, event
+
+RENEWAL = "UPDATE threads SET wake_at="
+
+
+@contextmanager
+def tapped(reach):
+    """On connections opened meanwhile, `reach` hears "statement", "before commit" and "after commit".
+
+    A commit counts if it stores anything but a lease's renewal, which comes by the clock and not by the workflow.
+    """
+
+    class Tap:
+        wrote = False
+
+        def execute(self, statement, *values, **options):
+            reach("statement")
+            self.wrote |= statement.startswith(("INSERT", "UPDATE", "DELETE")) and not statement.startswith(RENEWAL)
+            counts = self.wrote and statement == "COMMIT"
+            if counts:
+                reach("before commit")
+            result = super().execute(statement, *values, **options)
+            if counts:
+                reach("after commit")
+            return result
+
+        def executemany(self, *arguments):
+            self.wrote = True
+            return super().executemany(*arguments)
+
+    class SQLiteCursor(Tap, sqlite3.Cursor):
+        pass
+
+    class PostgresCursor(Tap, psycopg.Cursor):
+        pass
+
+    class SQLiteConnection(sqlite3.Connection):
+        def cursor(self):
+            return super().cursor(SQLiteCursor)
+
+    def connecting(dialect, record, arguments, options):
+        if dialect.name == "sqlite":
+            return dialect.connect(*arguments, **options, factory=SQLiteConnection)
+        return dialect.connect(*arguments, **options, cursor_factory=PostgresCursor)
+
+    event.listen(Engine, "do_connect", connecting)
+    try:
+        yield
+    finally:
+        event.remove(Engine, "do_connect", connecting)
