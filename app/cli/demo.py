@@ -1,0 +1,36 @@
+"""`signoff demo`: one refund from request to books, in a folder that is removed afterwards."""
+
+import os
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from . import options
+from .services import until_stopped, web_extra
+
+
+@click.command()
+@click.argument("message", required=False)
+@click.option("--web", is_flag=True, help="Open the web inbox of a shop with a few actions waiting.")
+@options.port
+@click.option("--model", envvar="OPENAI_MODEL", show_envvar=True, help="A model's name, or stand-in.")
+def demo(message: str | None, web: bool, port: int, model: str | None) -> None:
+    """Walk through a refund in a small shop.
+
+    MESSAGE is the customer's request, in English or Chinese. With no terminal, the demo decides by itself.
+    """
+    from .tour import Tour
+
+    if model:
+        os.environ["OPENAI_MODEL"] = model
+    with (
+        until_stopped(),
+        TemporaryDirectory(prefix="signoff-demo-") as folder,
+        Tour(Path(folder), guided=not (sys.stdin.isatty() and sys.stdout.isatty())) as tour,
+    ):
+        if web:
+            tour.serve(web_extra(), port, message)
+        else:
+            tour.walk(message)

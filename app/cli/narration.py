@@ -1,0 +1,90 @@
+"""Tells of a run as it happens."""
+
+from contextlib import closing
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from ...approvals import Action, Status
+from .terminal import arguments, clipped, colour, counted, say, say_indented
+
+if TYPE_CHECKING:
+    from ...graph import Agent, Event, Run
+
+SPEAKER = "Agent: "
+
+
+def narrate(agent: "Agent", message: str | None = None, *, routing: bool = False, **options: Any) -> "Run":
+    """Send a message, or without one resume a thread, and print the reply as it comes."""
+    from ...graph import End, Text
+
+    speaking = False
+    try:
+        with closing(agent.stream(message, **options)) as events:
+            for event in events:
+                if isinstance(event, Text):
+                    if event.text and not speaking:
+                        say(SPEAKER, end="", fg="cyan", bold=True)
+                        speaking = True
+                    say_indented(event.text, " " * len(SPEAKER))
+                    continue
+                if speaking:
+                    say()
+                    speaking = False
+                _say_event(event, routing)
+    finally:
+        if speaking:
+            say()
+    assert isinstance(event, End)
+    return event.run
+
+
+def say_action(action: Action) -> None:
+    """What the ledger says, whatever the model makes of it."""
+    why = action.status != Status.SUCCEEDED and (action.reason or action.cause)
+    line = f"* {action.label} {action.id} is {action.status}: {clipped(arguments(action.args))}".rstrip(": ")
+    say(f"{line} ({clipped(why)})" if why else line, fg=colour(action.status))
+
+
+def say_decided(action: Action) -> None:
+    if action.status == Status.PENDING:
+        more = counted(action.rule.approvals - len(action.approvals), "more approval")
+        say(f"Recorded. {action.label} {action.id} needs {more} of version {action.version}.", fg="yellow")
+    else:
+        say(f"Recorded. {action.label} {action.id} is {action.status}.", fg=colour(action.status))
+
+
+def say_standing(run: "Run") -> None:
+    meaning = {"done": "is done", "waiting": "is waiting for a person", "handoff": "was handed off to a person"}
+    say(f"Thread {run.thread_id} {meaning[run.status]}.", dim=True)
+
+
+def run_as_dict(run: "Run") -> dict[str, Any]:
+    return {
+        "thread_id": run.thread_id,
+        "status": run.status,
+        "reply": run.reply,
+        "pending": [action.as_dict() for action in run.pending],
+        "actions": [action.as_dict() for action in run.actions],
+        "usage": asdict(run.usage),
+    }
+
+
+def _say_event(event: "Event", routing: bool) -> None:
+    from ...graph import Checked, Offered, Refused, Result, Retracted, Waiting
+
+    match event:
+        case Offered(tools) if routing:
+            say(f"* The router offers: {', '.join(tools) or 'only its search for tools'}", dim=True)
+        case Checked(tool, args):
+            say(f"* The model calls {tool} {clipped(arguments(args))}", dim=True)
+        case Refused(tool, error):
+            say(f"* The guard refuses {clipped(tool)}: {clipped(error)}", fg="red")
+        case Result(action=Action() as action):
+            say_action(action)
+        case Result(tool, text):
+            say(f"* {tool} returns {clipped(text)}", dim=True)
+        case Retracted():
+            say("* That reply is void. The model starts again.", fg="red")
+        case Waiting(actions):
+            for action in actions:
+                say_action(action)

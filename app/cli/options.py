@@ -1,0 +1,42 @@
+"""The options that several commands share."""
+
+import json
+from typing import Any
+
+import click
+
+
+class JsonObject(click.ParamType[dict[str, Any]]):
+    name = "json"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> dict[str, Any]:
+        try:
+            parsed = json.loads(value)
+        except (ValueError, RecursionError) as error:
+            self.fail(f"It is not JSON: {error}.", param, ctx)
+        if not isinstance(parsed, dict):
+            self.fail('It must be a JSON object, such as {"plan": "gold"}.', param, ctx)
+        return parsed
+
+
+db = click.option(
+    "--db",
+    metavar="URL",
+    envvar="SIGNOFF_DB",
+    show_envvar=True,
+    help="The database. By default the agent's own, else sqlite:///signoff.db.",
+)
+app = click.option(
+    "--app",
+    metavar="MODULE:ATTRIBUTE",
+    envvar="SIGNOFF_APP",
+    show_envvar=True,
+    help="Your Agent, or a function that returns it.",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+limit = click.option("--limit", type=click.IntRange(min=1), metavar="N", help="List at most so many.")
+user = click.option("--user", help="The customer who writes. A thread belongs to its user.")
+thread = click.option("--thread", "--thread-id", "thread_id", metavar="ID", help="Continue this thread, or start it.")
+data = click.option("--data", type=JsonObject(), help="An object for tools and policies, which the model never sees.")
+roles = click.option("--role", "roles", metavar="ROLE", multiple=True, help="A role of the approver. Repeat for more.")
+port = click.option("--port", type=click.IntRange(0, 65_535), metavar="N", default=8000, help="8000, or 0 for any.")

@@ -1,0 +1,86 @@
+"""`worker` and `serve`: the commands that run until they are stopped."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from types import ModuleType
+
+import click
+
+from ...approvals import Inbox
+from . import options
+from .application import open_agent
+from .failures import log_to_terminal
+from .terminal import say
+
+
+@click.command()
+@click.option("--concurrency", type=click.IntRange(min=1), metavar="N", default=32, help="Threads at once: 32.")
+@options.app
+@options.db
+def worker(concurrency: int, app: str | None, db: str | None) -> None:
+    """Carry threads on as they become able to move.
+
+    On SIGTERM or Ctrl-C it takes no more, and sees through any side effect that has begun.
+    """
+    from ...graph import Worker
+
+    log_to_terminal(tracebacks=True)
+    with open_agent(app, db) as agent:
+        working = Worker(agent, concurrency=concurrency)
+        with _on_stop(lambda *_: working.stop()):
+            say(f"Working for the agent {agent.name!r} on {agent.inbox.database.name}. Ctrl-C stops.")
+            working.run()
+    say("Stopped.")
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", help="By default 127.0.0.1, which only this machine can reach.")
+@options.port
+@options.app
+@options.db
+def serve(host: str, port: int, app: str | None, db: str | None) -> None:
+    """Serve the web inbox and the HTTP API.
+
+    With --app it also resumes each thread as soon as it is decided.
+    """
+    web = web_extra()
+    log_to_terminal(tracebacks=True)
+    with until_stopped(), ExitStack() as stack:
+        if app:
+            from ...graph import Worker
+
+            agent = stack.enter_context(open_agent(app, db))
+            stack.enter_context(Worker(agent))
+            inbox = agent.inbox
+        else:
+            inbox = stack.enter_context(Inbox(db, create=False))
+
+        def ready(url: str) -> None:
+            say(f"The inbox is at {url}")
+            say("Sign in with a token from `signoff approvers add NAME`. Ctrl-C stops.", dim=True)
+
+        web.serve(inbox, host=host, port=port, on_ready=ready)
+
+
+def web_extra() -> ModuleType:
+    try:
+        from .. import web
+    except ModuleNotFoundError as error:
+        raise click.ClickException(f"The web inbox needs {error.name}. Install Signoff with its extra `web`.") from None
+    return web
+
+
+@contextmanager
+def until_stopped() -> Iterator[None]:
+    """SIGTERM, like Ctrl-C, ends the block and lets it clean up."""
+    with _on_stop(signal.default_int_handler), suppress(KeyboardInterrupt):
+        yield
+
+
+@contextmanager
+def _on_stop(handler: Callable[..., object]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.signal(number, handler))
+        yield

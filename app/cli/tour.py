@@ -1,0 +1,178 @@
+"""The steps of the demo."""
+
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Self
+
+import click
+
+from ...approvals import Action, ApprovalError, Approver, Status
+from ...approvals.briefing import brief
+from ...approvals.tokens import Approvers
+from ...graph import Run, Worker
+from ..demo import Shop, agent, configured_model
+from ..demo.support import STAND_IN
+from .application import DEMO_APP
+from .dossier import say_briefing
+from .in_place import ask_or_leave, decide_in_place
+from .narration import narrate, say_decided
+from .terminal import say, say_table
+
+CUSTOMER, THREAD = "alice", "demo"
+APPROVER = Approver("bob", roles=["finance"])
+SAMPLE = "Please refund 59.90 on order 2024010112345. One earpad arrived torn."
+# A real model may go on asking for more, and an unattended demo must end.
+MOST_PAUSES = 4
+WAITING = [
+    ("alice", SAMPLE),
+    ("chen", "键盘有两个键失灵，订单 2024031867890 请退一半"),
+    ("dana", "The espresso machine leaks. I want my money back for order 2024040524680."),
+    ("alice", "The kettle is late. Could I have a $10 coupon?"),
+    ("dana", "Please delete my account."),
+]
+
+
+class Tour:
+    """If `guided`, nobody is at the keyboard, and the tour plays both the customer and the approver."""
+
+    def __init__(self, folder: Path, *, guided: bool) -> None:
+        self._folder, self._guided = folder, guided
+        self._db = f"sqlite:///{folder / 'signoff.db'}"
+        self._shop = Shop(folder / "shop.db")
+        self._agent = agent(self._shop, db=self._db)
+
+    def __enter__(self) -> Self:
+        say("The Signoff demo shop", bold=True)
+        if (model := configured_model()) == STAND_IN:
+            say("The model is a rule-based stand-in, not a language model. All else is real.")
+            say("To use a real one, set OPENAI_API_KEY, OPENAI_MODEL and, for another provider, OPENAI_BASE_URL.")
+        else:
+            say(f"The model is {model}. To do without it, add --model {STAND_IN}.")
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._agent.close()
+
+    def walk(self, message: str | None) -> None:
+        _step(f"The customer, {CUSTOMER}, has these orders")
+        self._say_orders(CUSTOMER)
+        with suppress(EOFError):
+            self._converse(message)
+            for _ in range(MOST_PAUSES):
+                if not self._decide():
+                    break
+                self._resume_elsewhere()
+            self._try_again()
+        self._say_books(CUSTOMER)
+        say()
+        say("Next: `signoff demo --web` opens the web inbox, and `signoff --help` lists the commands.", dim=True)
+
+    def serve(self, web: ModuleType, port: int, message: str | None) -> None:
+        with agent(self._shop, model=STAND_IN, db=self._db) as scripted:
+            for user, words in WAITING:
+                scripted.run(words, user=user)
+        if message:
+            narrate(self._agent, message, user=CUSTOMER)
+        token = Approvers(self._agent.inbox.database).add(APPROVER.name, APPROVER.roles)
+
+        def ready(url: str) -> None:
+            _step(f"{self._agent.inbox.count()} actions wait at {url}")
+            say(f"Sign in as {APPROVER.name} with the token {token}")
+            say("Each reply to a customer appears here. Ctrl-C stops, and shows the shop's books.", dim=True)
+
+        def replied(run: Run) -> None:
+            say(f"To {run.actions[0].user}: {run.reply}")
+
+        with Worker(self._agent, on_run=replied), suppress(KeyboardInterrupt):
+            web.serve(self._agent.inbox, port=port, on_ready=ready)
+        self._say_books(None)
+
+    def _converse(self, message: str | None) -> None:
+        _step("She writes, in English or Chinese")
+        if not (message or self._guided):
+            say(f"Type a request, or quit. Enter sends: {SAMPLE}", dim=True)
+        while True:
+            if not (message or self._guided):
+                message = ask_or_leave("You: ")
+                if not message:
+                    say(f"You: {SAMPLE}")
+            else:
+                say(f"You: {message or SAMPLE}")
+            run = narrate(self._agent, message or SAMPLE, routing=True, thread_id=THREAD, user=CUSTOMER)
+            if run.pending or self._guided:
+                return
+            message = None
+
+    def _decide(self) -> bool:
+        inbox, decided = self._agent.inbox, False
+        for action in inbox.pending():
+            _step("The thread is paused on disk, until a person decides")
+            if not self._guided:
+                decided |= decide_in_place(inbox, action.id, APPROVER)
+            elif action.status == Status.PENDING:
+                say_briefing(brief(inbox.database, action.id))
+                say()
+                say(f"There is no terminal to ask, so the demo approves as {APPROVER.name}.")
+                say_decided(inbox.approve(action.id, by=APPROVER, version=action.version))
+                decided = True
+        return decided
+
+    def _resume_elsewhere(self) -> None:
+        words = ["resume", THREAD, "--app", DEMO_APP]
+        with subprocess.Popen(
+            [sys.executable, "-m", "signoff.app", *words],
+            cwd=self._folder,
+            env=os.environ | {"SIGNOFF_DB": self._db, "PYTHONIOENCODING": "utf-8"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+        ) as process:
+            _step(f"A new process ({process.pid}, not {os.getpid()}) carries the thread on")
+            say(f"$ signoff {' '.join(words)}", dim=True)
+            try:
+                for line in process.stdout or ():
+                    say(line.rstrip())
+            except BaseException:
+                process.terminate()
+                raise
+        if process.returncode:
+            raise click.ClickException("The new process failed, for the reason above.")
+
+    def _try_again(self) -> None:
+        done: list[Action] = [action for action in self._agent.inbox.history(status="succeeded") if action.gated]
+        if done:
+            _step("Someone else approves it too, and the thread is resumed again")
+            try:
+                self._agent.inbox.approve(done[0].id, by=Approver("carol", APPROVER.roles))
+            except ApprovalError as error:
+                say(f"Refused: {error}")
+            narrate(self._agent, thread_id=THREAD)
+
+    def _say_orders(self, customer: str | None) -> None:
+        columns = ("order_id", "item", "status", "paid", "refunded")
+        rows = [[order[column] for column in columns] for order in self._shop.books.orders(customer)]
+        say_table(rows, "Order", "Item", "Status", "Paid", "Refunded", whole=("Order",))
+
+    def _say_books(self, customer: str | None) -> None:
+        books = self._shop.books
+        _step("The shop's own books")
+        self._say_orders(customer)
+        say(f"Refunds paid: {len(books.refunds())}", bold=True)
+        for refund in books.refunds():
+            say(f"  {refund['amount']} on order {refund['order_id']}, under the key {refund['key']}")
+        for coupon in books.coupons():
+            say(f"Coupon for {coupon['customer']}: {coupon['amount']}")
+        for message in books.messages():
+            say(f"Message to {message['customer']}: {message['text']}")
+        for name in books.deleted_accounts():
+            say(f"Account deleted: {name}")
+
+
+def _step(title: str) -> None:
+    say()
+    say(f"== {title}", bold=True)

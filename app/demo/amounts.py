@@ -1,0 +1,76 @@
+"""Finds the amounts of money in a customer's words, for the stand-in."""
+
+import re
+from decimal import Decimal
+from typing import NamedTuple
+
+_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
+_SMALL += "seventeen eighteen nineteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_VALUES = {
+    **{word: value for value, word in enumerate(_SMALL.split())},
+    **{word: value * 10 for value, word in enumerate(_TENS.split(), 2)},
+    **{word: value for value, word in enumerate("零一二三四五六七八九")},
+    "两": 2,
+}
+_SCALES = {"hundred": 100, "thousand": 1000, "十": 10, "百": 100, "千": 1000}
+_WORD = "|".join(rf"\b{word}\b" if word.isascii() else word for word in _VALUES | _SCALES)
+_IN_WORDS = re.compile(rf"(?:{_WORD})(?:(?:[ -]| and )?(?:{_WORD}))*")
+
+_NUMBER = re.compile(r"(?<![\d.,:/-])-?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:[.,]\d+)?|\.\d+)(?![:/-]?\d)")
+_SHARE = re.compile(r"\s*(?:%|percent)")
+_CURRENCY_BEFORE = re.compile(r"(?:[$¥€£]|usd|rmb|cny|eur)\s*$")
+_CURRENCY_AFTER = re.compile(r"\s*(?:[$¥€£元块]|dollar|buck|euro?|pound|yuan|usd|rmb|cny)")
+_CUE_BEFORE = re.compile(
+    r"(?:refund|reimburse|return|back|amount|退款?|退回|退还|退我|金额)(?: me| of| is|是|为)?[\s:]*$"
+)
+_CUE_AFTER = re.compile(r"\s*(?:[.,!?;。]|$|(?:on|for|from|of|off|to|and|back|please|refund\w*|coupon|voucher)\b)")
+_COUNTS = re.compile(r"\s*[个件天次下台只号月年周]|\s*(?:items?|days?|weeks?|pieces?|orders?)\b")
+
+
+class Amount(NamedTuple):
+    """So much money or, if `share`, that part of the whole."""
+
+    value: Decimal
+    share: bool = False
+
+
+def amounts(text: str) -> list[Amount]:
+    """`text` is in lower case and holds no order ids. Numbers marked as money push out those that merely could be."""
+    text = _IN_WORDS.sub(_in_digits, re.sub(r"\bhalf\b|一半", " 50% ", text))
+    text = re.sub(r"(\d)点(\d)", r"\1.\2", re.sub(r"(\d)[块元](\d)(?:[毛角](\d)?)?", r"\1.\2\3元", text))
+    marked, likely = [], []
+    for number in _NUMBER.finditer(text):
+        before, end = text[max(number.start() - 20, 0) : number.start()], number.end()
+        value = Decimal(re.sub(r",(?=\d{3})", "", number[0]).replace(",", "."))
+        if _SHARE.match(text, end):
+            marked.append(Amount(value / 100, share=True))
+        elif re.compile(r"\s*cents?\b").match(text, end):
+            marked.append(Amount(value / 100))
+        elif _COUNTS.match(text, end):
+            continue
+        elif _CUE_BEFORE.search(before.rstrip("$¥€£ ")):
+            marked.append(Amount(value))
+        elif re.search(r"(?:paid|cost|付了|花了)[\s$¥€£]*$", before):
+            continue
+        elif _CURRENCY_BEFORE.search(before) or _CURRENCY_AFTER.match(text, end):
+            marked.append(Amount(value))
+        elif value % 1 or _CUE_AFTER.match(text, end):
+            likely.append(Amount(value))
+    return marked or likely
+
+
+def _in_digits(match: re.Match[str]) -> str:
+    if match[0] == "one" and not _CURRENCY_AFTER.match(match.string, match.end()):
+        return match[0]
+    total = group = scale = 0
+    for word in re.findall(_WORD, match[0]):
+        if word in _VALUES:
+            group += _VALUES[word]
+        elif word == "hundred":
+            group = (group or 1) * 100
+        else:
+            scale = _SCALES[word]
+            total, group = total + (group or 1) * scale, 0
+    # 一百五 is 150: a last digit straight after a scale counts in the scale below.
+    return str(total + group * (scale // 10 if re.search("[百千][^零十]$", match[0]) else 1))

@@ -1,0 +1,161 @@
+"""Plays the model's part in the demo when none is configured. It follows rules, and is no language model."""
+
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.runnables import Runnable
+
+from ...graph.models import Call, call
+from ...graph.models.history import NOTICE
+from ...storage.values import exact_json
+from .amounts import Amount
+from .phrases import Phrases
+from .shop import CENT
+from .wishes import Wish, read_wish
+
+_QUESTIONS = {
+    Phrases(chinese).say(question)
+    for chinese in (False, True)
+    for question in ("which_order", "how_much", "which_address")
+}
+_NOTICE = re.compile(r"your earlier call (\w+)\(.*?\) is \w+: (\{.*)", re.DOTALL)
+_ACTION_ID = re.compile(r"act_\w{26}")
+_EVERYTHING = Amount(Decimal(1), share=True)
+
+
+class StandIn(BaseChatModel):
+    """Reads a request to the demo shop in English or Chinese, calls its tools, and reports what they return."""
+
+    @property
+    def _llm_type(self) -> str:
+        return "stand-in"
+
+    def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[Any, AIMessage]:
+        return self
+
+    def _generate(self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **_: Any) -> ChatResult:
+        return ChatResult(generations=[ChatGeneration(message=_Turn(messages).reply())])
+
+
+class _Turn:
+    """The plan is made afresh for each request, and the results so far say how much of it is done."""
+
+    def __init__(self, messages: list[BaseMessage]) -> None:
+        self.messages = messages
+        self.spoken = [
+            place
+            for place, message in enumerate(messages)
+            if isinstance(message, HumanMessage) and not message.text.startswith(NOTICE)
+        ]
+        self.since = messages[self.spoken[-1] :]
+        self.words = self.since[0].text[:500]
+        self.results = iter([_result(message.text) for message in self.since if isinstance(message, ToolMessage)])
+        worded = [text for place in self.spoken if re.search(r"[^\W\d]", text := messages[place].text)]
+        self.phrases = Phrases(chinese=bool(worded and re.search("[\u4e00-\u9fff]", worded[-1])))
+        self.latest: Any = None
+
+    def reply(self) -> AIMessage:
+        if self.messages[-1].text.startswith(NOTICE) and (notice := _NOTICE.search(self.messages[-1].text)):
+            return AIMessage(self.phrases.outcome(notice[1], _result(notice[2])))
+        sentences = []
+        for step in self._plan(self._wish()):
+            if isinstance(step, str):
+                sentences.append(step)
+            elif (result := next(self.results, None)) is not None:
+                self.latest = result
+            else:
+                function = {"name": step.name, "arguments": step.arguments}
+                return AIMessage("", additional_kwargs={"tool_calls": [{"type": "function", "function": function}]})
+        return AIMessage(" ".join(sentences))
+
+    def _wish(self) -> Wish:
+        """The last message, read together with those whose question it answers and the order last spoken of."""
+        wish = read_wish("")
+        for place in self.spoken:
+            earlier, wish = wish, read_wish(self.messages[place].text)
+            if self.messages[place - 1].text in _QUESTIONS and set(wish.tools) <= {"query_order", *earlier.tools}:
+                wish = wish.completing(earlier)
+            elif wish.order_ids and not (wish.tools or wish.declined):
+                wish.tools.append("query_order")
+            elif not wish.order_ids:
+                wish.order_ids.extend(earlier.order_ids[-1:])
+        return wish
+
+    def _plan(self, wish: Wish) -> Iterator[Call | str]:
+        """Calls to make and sentences to say. After a call, `latest` is its result."""
+        say = self.phrases.say
+        if wish.declined and not set(wish.tools) - {"query_order"}:
+            yield from self._withdraw() if self._waiting() else [say("declined")]
+            return
+        if not wish.tools:
+            yield say("help")
+        for tool in wish.tools:
+            match tool:
+                case "query_order" | "query_logistics" | "refund_order" | "change_address" if not wish.order_ids:
+                    yield say("which_order")
+                case "query_order" | "query_logistics":
+                    for order_id in wish.order_ids:
+                        yield from self._use(tool, order_id=order_id)
+                case "refund_order" if len(wish.amounts) in (0, len(wish.order_ids)):
+                    for place, order_id in enumerate(wish.order_ids):
+                        yield from self._refund(order_id, wish.amounts[place] if wish.amounts else _EVERYTHING)
+                case "issue_coupon" if len(wish.amounts) == 1 and not wish.amounts[0].share:
+                    yield from self._use(tool, amount=wish.amounts[0].value)
+                case "refund_order" | "issue_coupon":
+                    yield say("how_much")
+                case "change_address" if wish.address:
+                    yield from self._use(tool, order_id=wish.order_ids[0], address=wish.address)
+                case "change_address":
+                    yield say("which_address")
+                case "send_message":
+                    yield from self._use(tool, text=say("confirmation", message=self.words))
+                case "search_products":
+                    yield from self._use(tool, query=self.words)
+                case "withdraw_request" if self._waiting():
+                    yield from self._withdraw()
+                case "withdraw_request" | "news":
+                    yield say("pending" if self._waiting() else "nothing_waits")
+                case _:
+                    yield from self._use(tool)
+
+    def _use(self, tool: str, **args: Any) -> Iterator[Call | str]:
+        yield call(tool, args)
+        yield self.phrases.outcome(tool, self.latest)
+
+    def _refund(self, order_id: str, amount: Amount) -> Iterator[Call | str]:
+        yield call("query_order", order_id=order_id)
+        order = self.latest
+        if "error" in order:
+            yield self.phrases.outcome("query_order", order)
+        elif not order["refundable"]:
+            yield self.phrases.say("nothing_left", order_id=order_id)
+        else:
+            whole = order["refundable" if amount == _EVERYTHING else "paid"]
+            value = (whole * amount.value // CENT) * CENT if amount.share else amount.value
+            yield from self._use("refund_order", order_id=order_id, refund_amount=value)
+
+    def _withdraw(self) -> Iterator[Call | str]:
+        for action_id in self._waiting():
+            yield from self._use("withdraw_request", action_id=action_id)
+
+    def _waiting(self) -> list[str]:
+        """The actions that were still pending, as last reported, when the customer wrote."""
+        reports = {
+            action_id: message.text
+            for message in self.messages[: self.spoken[-1]]
+            if isinstance(message, ToolMessage) or message.text.startswith(NOTICE)
+            for action_id in _ACTION_ID.findall(message.text)
+        }
+        return [action_id for action_id, report in reports.items() if '"status":"pending"' in report]
+
+
+def _result(text: str) -> Any:
+    try:
+        return exact_json(text.encode())
+    except ValueError:
+        return {"error": text}

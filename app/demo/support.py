@@ -1,0 +1,41 @@
+"""The shop's support agent: its model, its prompt and its policy."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+
+from ...approvals import Rule
+from ...graph import Agent
+from .shop import Shop
+from .stand_in import StandIn
+
+STAND_IN, DEFAULT_MODEL = "stand-in", "gpt-4o"
+LARGE_REFUND = 500
+PROMPT = (
+    "You are the support agent of a small shop. Answer briefly, in the customer's language. Use tools for facts and "
+    "actions, and never invent an order id or an amount. Say that something happened only once its result says so."
+)
+
+
+def configured_model() -> str:
+    """The name of the model that the environment asks for, else that of the stand-in."""
+    has_provider = os.environ.get("OPENAI_API_KEY") or os.environ.get("OPENAI_BASE_URL")
+    return os.environ.get("OPENAI_MODEL") or (DEFAULT_MODEL if has_provider else STAND_IN)
+
+
+def agent(shop: Shop | None = None, *, model: str | BaseChatModel | None = None, db: str | None = None) -> Agent:
+    """By default the shop keeps its books in `shop.db`, in the current folder."""
+    chosen = model or configured_model()
+    return Agent(
+        StandIn() if chosen == STAND_IN else chosen,
+        (shop or Shop(Path("shop.db"))).tools,
+        db=db,
+        system_prompt=PROMPT,
+        policy={"refund_order": _refund_rule},
+    )
+
+
+def _refund_rule(call: Any) -> Rule:
+    return Rule(roles=["finance"]) if call.args["refund_amount"] > LARGE_REFUND else Rule()
