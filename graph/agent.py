@@ -26,6 +26,7 @@ from .request import Options, Request, checked_name, message_request, resume_req
 from .run import Event, Run
 from .runner import Runner
 from .saver import Saver
+from .step import Step, Wiring
 from .transcript import Message, Transcript
 
 READY_AT_ONCE = 16
@@ -140,6 +141,13 @@ class Agent:
             while event := await events.get():
                 yield event
             future.result()
+
+    def as_node(self, **wiring: Unpack[Wiring]) -> Runnable[Any, Any]:
+        """This agent as a node for your own `StateGraph`, whose run pauses while an action waits.
+
+        A `MessagesState` needs no options. Each is a key of the state, or a function of it.
+        """
+        return Step(self.name, self._wait, self._await, wiring)
 
     def resume_ready(self) -> list[Run]:
         """Carry on every thread that can move: decided, expired or crashed. One that fails is logged and left."""
