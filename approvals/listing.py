@@ -28,6 +28,8 @@ def _has(*statuses: Status) -> ColumnElement[bool]:
     return actions.c.status.in_([literal(str(status)) for status in statuses])
 
 
+_ALL = 2**31 - 1
+_SIZE = bindparam("size", type_=Integer)
 _UNFINISHED = actions.c.ended_at.is_(None)
 _OVERDUE = _has(*NOT_STARTED) & actions.c.expires_at.is_not(None) & (actions.c.expires_at <= bindparam("now"))
 _HELD = exists().where(
@@ -53,14 +55,14 @@ def page(
         raise ValueError(f"limit is a number from 0, not {limit}.")
     given = _given(status, filters)
     statement = _page(status, tuple(given), newest_first, after is not None)
-    size = 2**31 - 1 if limit is None else min(limit, 2**31 - 1)
+    size = _ALL if limit is None else min(limit, _ALL)
     rows = tx.all(statement, now=tx.now, after=after and ledger.get(tx, after).id, size=size, **given)
     return [as_of_now(tx, to_action(row)) for row in rows]
 
 
-def count(tx: Transaction, status: str | None, filters: Filters) -> int:
+def count(tx: Transaction, status: str | None, filters: Filters, *, up_to: int = _ALL) -> int:
     given = _given(status, filters)
-    return int(tx.first(_count(status, tuple(given)), now=tx.now, **given)[0])
+    return int(tx.first(_count(status, tuple(given)), now=tx.now, size=up_to, **given)[0])
 
 
 def _given(status: str | None, filters: Filters) -> dict[str, str]:
@@ -84,11 +86,10 @@ def _page(status: str | None, columns: tuple[str, ...], newest_first: bool, cont
         age = select(last.c.created_at).where(last.c.id == bindparam("after")).scalar_subquery()
         position, mark = tuple_(*order), tuple_(age, bindparam("after"))
         statement = statement.where(position < mark if newest_first else position > mark)
-    return statement.order_by(*(column.desc() if newest_first else column for column in order)).limit(
-        bindparam("size", type_=Integer)
-    )
+    return statement.order_by(*(column.desc() if newest_first else column for column in order)).limit(_SIZE)
 
 
 @functools.cache
 def _count(status: str | None, columns: tuple[str, ...]) -> Select[Any]:
-    return select(func.count()).select_from(actions).where(*_conditions(status, columns))
+    matching = select(actions.c.id).where(*_conditions(status, columns)).limit(_SIZE)
+    return select(func.count()).select_from(matching.subquery())

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from ..storage import Database, Transaction
 from ..storage.tables import approvers
@@ -17,15 +17,24 @@ from .action import CUSTOMER, POLICY, SIGNOFF
 from .approver import Approver
 from .errors import ApprovalError
 
+SESSION_SECONDS = 12 * 3600
 # Whoever has the database itself, and so needs no token.
 OPERATOR = "operator"
 _RESERVED = (POLICY, CUSTOMER, SIGNOFF, OPERATOR, "model", "guard")
 
-_SELECT = select(approvers.c.name, approvers.c.roles, approvers.c.created_at, approvers.c.token_hash)
-_ACTIVE = _SELECT.where(approvers.c.revoked_at.is_(None)).order_by(approvers.c.name)
-_BY_HASH = _ACTIVE.where(approvers.c.token_hash == bindparam("hash"))
+_THIS = approvers.c.token_hash == bindparam("hash")
+_VALID = select(approvers.c.name, approvers.c.roles, approvers.c.created_at).where(approvers.c.revoked_at.is_(None))
+_TOKENS = _VALID.where(approvers.c.expires_at.is_(None)).order_by(approvers.c.name)
+_TOKEN = _TOKENS.where(_THIS)
+_SESSION = _VALID.where(_THIS, approvers.c.expires_at > bindparam("now"))
 _ADD = insert(approvers)
-_REVOKE = update(approvers).where(approvers.c.token_hash == bindparam("hash")).values(revoked_at=bindparam("now"))
+_REVOKE = (
+    update(approvers)
+    .where(approvers.c.name == bindparam("holder"), approvers.c.revoked_at.is_(None))
+    .values(revoked_at=bindparam("now"))
+)
+_END_SESSION = delete(approvers).where(_THIS, approvers.c.expires_at.is_not(None))
+_END_OLD_SESSIONS = delete(approvers).where(approvers.c.expires_at <= bindparam("now"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,10 +59,9 @@ class Approvers:
             raise ApprovalError(f"The audit log uses {person.name!r} for what no approver did. Choose another name.")
 
         def work(tx: Transaction) -> None:
-            if _row_of(tx, person):
+            if _holder(tx, person):
                 raise ApprovalError(f"{person.name} already has a token. Revoke it first to issue another.")
-            row = {"name": person.name, "roles": json_text(person.roles), "created_at": tx.now, "revoked_at": None}
-            tx.run(_ADD, token_hash=_hash(token), **row)
+            _store(tx, token, person, None)
             audit.record(tx, "approver_added", actor=OPERATOR, user=None, name=person.name, roles=person.roles)
 
         self._database.write(work)
@@ -61,30 +69,62 @@ class Approvers:
 
     def list(self) -> Sequence[Holder]:
         with self._database.read() as tx:
-            rows = tx.all(_ACTIVE)
-        return [Holder(name, tuple(exact_json(roles)), datetime.fromtimestamp(at, UTC)) for name, roles, at, _ in rows]
+            rows = tx.all(_TOKENS)
+        return [Holder(name, tuple(exact_json(roles)), datetime.fromtimestamp(at, UTC)) for name, roles, at in rows]
 
     def revoke(self, name: str) -> None:
         """End this person's token, and so their sign-ins, at once. Their past decisions stand."""
         person = Approver(name)
 
         def work(tx: Transaction) -> None:
-            if not (row := _row_of(tx, person)):
+            if not (holder := _holder(tx, person)):
                 raise ApprovalError(f"{person.name} has no token. `signoff approvers list` shows who has.")
-            tx.run(_REVOKE, hash=row[-1], now=tx.now)
-            audit.record(tx, "approver_revoked", actor=OPERATOR, user=None, name=row[0])
+            tx.run(_REVOKE, holder=holder, now=tx.now)
+            audit.record(tx, "approver_revoked", actor=OPERATOR, user=None, name=holder)
 
         self._database.write(work)
 
     def identify(self, token: str) -> Approver | None:
         with self._database.read() as tx:
-            row = tx.first(_BY_HASH, hash=_hash(token))
-        return Approver(row[0], exact_json(row[1])) if row else None
+            return _person(tx.first(_TOKEN, hash=_hash(token)))
+
+    def sign_in(self, token: str) -> str | None:
+        """Trade a token for a session that ends by itself, so that no browser keeps the token in a cookie."""
+        session = secrets.token_urlsafe(32)
+
+        def work(tx: Transaction) -> str | None:
+            tx.lock("approvers")
+            if not (person := _person(tx.first(_TOKEN, hash=_hash(token)))):
+                return None
+            tx.run(_END_OLD_SESSIONS, now=tx.now)
+            _store(tx, session, person, tx.now + SESSION_SECONDS)
+            return session
+
+        # A stranger's guesses must not take the write lock from the agent.
+        return self._database.write(work) if self.identify(token) else None
+
+    def signed_in(self, session: str) -> Approver | None:
+        with self._database.read() as tx:
+            return _person(tx.first(_SESSION, hash=_hash(session), now=tx.now))
+
+    def sign_out(self, session: str) -> None:
+        if self.signed_in(session):
+            self._database.write(lambda tx: tx.run(_END_SESSION, hash=_hash(session)))
 
 
-def _row_of(tx: Transaction, person: Approver) -> Any:
+def _person(row: Any) -> Approver | None:
+    return Approver(row[0], exact_json(row[1])) if row else None
+
+
+def _holder(tx: Transaction, person: Approver) -> str | None:
+    """The name, as it was spelt then, under which this person has a token."""
     tx.lock("approvers")
-    return next((row for row in tx.all(_ACTIVE) if person.is_named(row[0])), None)
+    return next((name for name, *_ in tx.all(_TOKENS) if person.is_named(name)), None)
+
+
+def _store(tx: Transaction, secret: str, person: Approver, expires_at: float | None) -> None:
+    times = {"created_at": tx.now, "revoked_at": None, "expires_at": expires_at}
+    tx.run(_ADD, token_hash=_hash(secret), name=person.name, roles=json_text(person.roles), **times)
 
 
 def _hash(token: str) -> str:

@@ -1,0 +1,42 @@
+"""Runs the inbox on a port of its own."""
+
+import os
+import socket
+from collections.abc import Callable
+
+import uvicorn
+
+from ...approvals import Inbox
+from .application import create_app
+
+
+class ServeError(OSError):
+    """The address can't be listened on."""
+
+
+def serve(
+    inbox: Inbox | str, *, host: str = "127.0.0.1", port: int = 8000, on_ready: Callable[[str], object] | None = None
+) -> None:
+    """Serve until interrupted. `on_ready` is given the URL once it takes connections; port 0 picks a free one."""
+    server = uvicorn.Server(
+        uvicorn.Config(
+            create_app(inbox), log_level="warning", server_header=False, ws="none", timeout_graceful_shutdown=5
+        )
+    )
+    with _listen(host, port) as listener:
+        if on_ready:
+            on_ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        server.run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    if not 0 <= port <= 65535:
+        raise ServeError(f"There is no port {port}. Choose one up to 65535.")
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "No such host"
+        raise ServeError(f"Can't listen on {host}:{port}: {cause}. Choose another with --port or --host.") from None
+    # asyncio sets this only on sockets of its own making. Without it, each reply waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
