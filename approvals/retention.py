@@ -10,9 +10,9 @@ from functools import partial
 from sqlalchemy import bindparam, delete, exists, func, or_, select
 
 from ..storage import Database, StorageError, Transaction
-from ..storage.tables import actions, checkpoints, messages, notifications, requests, results, threads
+from ..storage.tables import actions, checkpoints, messages, requests, results, threads
 from ..storage.values import storable
-from . import audit, ledger
+from . import audit, ledger, outbox
 from .action import POLICY, SIGNOFF, Action, Status
 from .audit_log import Source, opened
 from .errors import Conflict
@@ -52,17 +52,20 @@ _DROP_CONTENTS = {
 _THREADS_OF_USER = select(threads.c.id, threads.c.lease, threads.c.wake_at).where(threads.c.user == bindparam("user"))
 _LOCK_THREADS = _THREADS_OF_USER.order_by(threads.c.id).with_for_update()
 _UNFINISHED_OF_USER = ledger.SELECT.where(actions.c.user == bindparam("user"), actions.c.ended_at.is_(None))
-_DROP_NOTIFICATIONS = delete(notifications).where(notifications.c.user == bindparam("user"))
 
 
 @dataclass(frozen=True, slots=True)
 class Pruned:
-    """`kept` counts the threads that are old enough, but that a guarantee needs for up to 24 hours."""
+    """`kept` counts the threads that are old enough, but that a guarantee needs for up to 24 hours.
+
+    `notifications` counts those that were queued for receivers no longer in use.
+    """
 
     threads: int
     messages: int
     actions: int
     kept: int
+    notifications: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,12 +91,12 @@ def prune(database: Source, older_than: timedelta) -> Pruned:
                 "before": tx.now - older_than.total_seconds(),
                 "recent": tx.now - AUTO_PERIOD.total_seconds(),
             }
-        after = ""
+        after, orphans = "", db.write(lambda tx: outbox.retire_absent(tx, older_than.total_seconds()))
         while True:
             with db.read() as tx:
                 batch = tx.all(_CANDIDATES, after=after, **times)
             if not batch:
-                return Pruned(counts["threads"], counts["messages"], counts["actions"], counts["kept"])
+                return Pruned(counts["threads"], counts["messages"], counts["actions"], counts["kept"], orphans)
             after, began = batch[-1][0], time.monotonic()
             counts["kept"] += sum(needed for _, needed in batch)
             counts += db.write(partial(_prune, [thread for thread, needed in batch if not needed], times))
@@ -130,7 +133,7 @@ def _forget(user: str, tx: Transaction) -> Forgotten:
     unfinished = [to_action(row) for row in tx.all(_UNFINISHED_OF_USER, user=user)]
     ends = [(action.id, _end_of(tx, action)) for action in unfinished]
 
-    undelivered = tx.run(_DROP_NOTIFICATIONS, user=user)
+    undelivered = outbox.erase(tx, user)
     tx.run_many(_DROP_THREAD, [{"thread": thread} for thread, *_ in owned])
     counts = _drop_contents(tx, [thread for thread, *_ in owned])
     records = audit.erase(tx, user)
@@ -156,7 +159,7 @@ def _end_of(tx: Transaction, action: Action) -> Status:
 
 def _drop_contents(tx: Transaction, dropped: list[str]) -> Counter[str]:
     counts = {name: sum(tx.run(drop, thread=thread) for thread in dropped) for name, drop in _DROP_CONTENTS.items()}
-    return Counter(counts, threads=len(dropped))
+    return Counter(counts | {"threads": len(dropped)})
 
 
 def _scrub(database: Database) -> None:

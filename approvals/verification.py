@@ -85,7 +85,7 @@ def _parsed(head: str | None) -> tuple[int | None, str]:
         return None, GENESIS
     if not (match := _HEAD_FORM.fullmatch(str(head).strip().lower())):
         raise ValueError(f"{str(head)[:90]!r} is not a head. Give a record's number, a colon and its 64-digit hash.")
-    return match[1] and int(match[1]), match[2]
+    return int(match[1]) if match[1] else None, match[2]
 
 
 def _fault(record: Record, previous: str, erasure: Callable[[int], frozenset[int]]) -> str | None:

@@ -12,7 +12,9 @@ from langchain_core.callbacks import Callbacks
 from langchain_core.runnables import Runnable
 
 from ..approvals import Inbox
+from ..approvals.courier import Courier
 from ..approvals.policy import Policy, Rules
+from ..approvals.receivers import Receivers, named
 from ..approvals.threads import ThreadSummary, list_threads
 from ..storage import Database
 from ..storage.values import storable
@@ -50,6 +52,7 @@ class Agent:
         router: Router | None = None,
         policy: Rules | None = None,
         allow: Allow | None = None,
+        notify: Receivers | None = None,
         max_rounds: int = 30,
         max_context_tokens: int = 32_000,
         model_timeout: float = 120,
@@ -68,6 +71,7 @@ class Agent:
             model_timeout=model_timeout,
             lease_seconds=lease_seconds,
         )
+        receivers = named(notify or ())
         self._setup = setup = Setup(
             name=checked_name("name", name),
             policy=Policy(policy or {}, tools),
@@ -85,7 +89,7 @@ class Agent:
         self.name, self.tools, self.router = name, tools, setup.router
         self.inbox = Inbox(setup.database)
         self.graph = workflow.build(Saver(setup.database))
-        self._runner = Runner(setup)
+        self._runner = Runner(setup, Courier(setup.database, name, receivers, lease_seconds) if receivers else None)
         self._finalizer = weakref.finalize(self, self._runner.close)
         self._finalizer.atexit = False
 

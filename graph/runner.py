@@ -8,6 +8,7 @@ from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from ..approvals.courier import Courier
 from ..tools.loops import background_loop
 from .context import Caller, Setup
 from .errors import RunError
@@ -19,8 +20,9 @@ _runners: weakref.WeakSet["Runner"] = weakref.WeakSet()
 
 
 class Runner:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, courier: Courier | None) -> None:
         self._setup = setup
+        self._courier = courier
         self._active: dict[asyncio.Task[Any], Caller] = {}
         self._closed = False
         _runners.add(self)
@@ -30,6 +32,8 @@ class Runner:
         if self._closed:
             work.close()
             raise RunError("This agent is closed. Build a new one.")
+        if self._courier:
+            self._courier.start()
         future: concurrent.futures.Future[T] = concurrent.futures.Future()
         future.set_running_or_notify_cancel()
 
@@ -70,6 +74,8 @@ class Runner:
                 for task in active:
                     self._active[task].stop()
                 await asyncio.wait(active)
+            if self._courier and (last_try := self._courier.stop()):
+                await asyncio.wait([asyncio.wrap_future(last_try)], timeout=EXIT_SECONDS)
             await self._setup.model.aclose()
             self._setup.database.close()
 

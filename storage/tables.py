@@ -161,6 +161,8 @@ approvers = Table(
     Column("roles", Text, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("revoked_at", Double),
+    # Set only on a browser's session, which stands in for its holder's token.
+    Column("expires_at", Double),
     sqlite_with_rowid=False,
 )
 
@@ -170,6 +172,11 @@ receivers = Table(
     metadata,
     Column("agent", Text, primary_key=True),
     Column("name", Text, primary_key=True),
+    # When a process last had this receiver.
+    Column("seen_at", Double),
+    Column("claim", Text),
+    # When a process may claim it: the end of the claim while one is held, else the end of its rest.
+    Column("free_at", Double, nullable=False, server_default="0"),
     sqlite_with_rowid=False,
 )
 
@@ -177,8 +184,9 @@ receivers = Table(
 notifications = Table(
     "notifications",
     metadata,
-    Column("id", Text, primary_key=True),
-    Column("receiver", Text, primary_key=True),
+    Column("seq", Serial, primary_key=True),
+    Column("id", Text, nullable=False),
+    Column("receiver", Text, nullable=False),
     Column("agent", Text, nullable=False),
     Column("thread_id", Text, nullable=False),
     Column("user", Text),
@@ -187,4 +195,5 @@ notifications = Table(
     Column("due_at", Double, nullable=False),
     Column("error", Text),
     Index("notifications_due", "agent", "receiver", "due_at"),
+    Index("notifications_of_thread", "thread_id", "receiver", "seq"),
 )

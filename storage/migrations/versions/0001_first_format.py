@@ -63,6 +63,7 @@ def upgrade() -> None:
         sa.Column("roles", sa.Text(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("revoked_at", sa.Double()),
+        sa.Column("expires_at", sa.Double()),
         sa.PrimaryKeyConstraint("token_hash"),
         sqlite_with_rowid=False,
     )
@@ -107,6 +108,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "notifications",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("receiver", sa.Text(), nullable=False),
         sa.Column("agent", sa.Text(), nullable=False),
@@ -116,13 +118,17 @@ def upgrade() -> None:
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("due_at", sa.Double(), nullable=False),
         sa.Column("error", sa.Text()),
-        sa.PrimaryKeyConstraint("id", "receiver"),
+        sa.PrimaryKeyConstraint("seq"),
     )
     op.create_index("notifications_due", "notifications", ["agent", "receiver", "due_at"])
+    op.create_index("notifications_of_thread", "notifications", ["thread_id", "receiver", "seq"])
     op.create_table(
         "receivers",
         sa.Column("agent", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("seen_at", sa.Double()),
+        sa.Column("claim", sa.Text()),
+        sa.Column("free_at", sa.Double(), server_default="0", nullable=False),
         sa.PrimaryKeyConstraint("agent", "name"),
         sqlite_with_rowid=False,
     )
