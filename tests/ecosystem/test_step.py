@@ -2,6 +2,7 @@
 
 import asyncio
 import operator
+import queue
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated, TypedDict
@@ -15,7 +16,8 @@ from langgraph.types import Command, RetryPolicy, interrupt
 from openai_server import call, fault
 from till import email, refund
 
-from signoff.graph import ModelUnavailable, RunError
+from signoff.approvals import Callback
+from signoff.graph import ModelUnavailable, RunError, Worker
 from signoff.tools import Registry, ToolContext
 
 T1 = {"configurable": {"thread_id": "t1"}}
@@ -158,6 +160,23 @@ def test_the_graph_gets_the_outcome_though_the_thread_went_on_without_it(agent, 
     agent.inbox.approve(id, by="bob")
     agent.resume_ready()
     assert texts(graph.invoke(wake, T1)) == ["Refund me", "Refunded."]
+    assert len(till.refunds) == 1
+
+
+def test_a_notification_wakes_the_graph_once_a_worker_has_acted(agent_for, server, till):
+    woken = queue.SimpleQueue()
+
+    def wake(notification):
+        config = {"configurable": {"thread_id": notification.thread_id}}
+        (waiting,) = graph.get_state(config).interrupts
+        woken.put(graph.invoke(Command(resume={waiting.id: True}), config))
+
+    server.script(refund(), "Refunded.")
+    agent = agent_for(till.tools, notify=[Callback(wake, kinds=["reply"])])
+    graph = around(agent.as_node())
+    with Worker(agent):
+        agent.inbox.approve(*pause(graph.invoke(says("Refund me"), T1))["pending"], by="bob")
+        assert texts(woken.get(timeout=30)) == ["Refund me", "Refunded."]
     assert len(till.refunds) == 1
 
 
