@@ -1,7 +1,7 @@
 """The conversation: the agent, its graph, and the worker that carries threads on."""
 
 from .agent import Agent
-from .errors import LeaseLost, ModelUnavailable, RunError, ThreadBusy
+from .errors import DatabaseUnavailable, LeaseLost, ModelUnavailable, RunError, ThreadBusy
 from .models import ScriptedModel, ScriptError, Usage, call
 from .run import Checked, End, Event, Offered, Refused, Result, Retracted, Run, Text, Waiting
 from .worker import Worker
@@ -9,6 +9,7 @@ from .worker import Worker
 __all__ = [
     "Agent",
     "Checked",
+    "DatabaseUnavailable",
     "End",
     "Event",
     "LeaseLost",

@@ -13,7 +13,7 @@ from ..storage.values import storable
 from . import leases
 from .asking import handed_off
 from .context import Caller, RunContext, Setup, Stopped
-from .errors import RunError, ThreadBusy
+from .errors import DatabaseUnavailable, RunError, ThreadBusy
 from .request import Request
 from .run import End, Run, RunStatus, Waiting
 from .saver import LEASED
@@ -30,6 +30,14 @@ _RESTING = ("approval", "__end__")
 
 async def answer(setup: Setup, graph: Graph, caller: Caller, request: Request) -> Run:
     """Carry out a host's request."""
+    try:
+        thread, repeats = await _wait_for_lease(setup, caller, request)
+        return await _drive(RunContext(setup, thread, caller), graph, repeats=repeats, resumed=request.message is None)
+    except StorageError as error:
+        raise DatabaseUnavailable(str(error), request.thread_id) from error
+
+
+async def _wait_for_lease(setup: Setup, caller: Caller, request: Request) -> tuple[Thread, int | None]:
     pause, deadline = 0.005, time.monotonic() + setup.lease_seconds + BUSY_MARGIN_SECONDS
     while (taken := await setup.database.submit(lambda tx: leases.take(tx, setup, request))).thread is None:
         if time.monotonic() > deadline:
@@ -37,8 +45,7 @@ async def answer(setup: Setup, graph: Graph, caller: Caller, request: Request) -
             raise ThreadBusy(f"Another run holds thread {taken.thread_id!r}. {refused}Try again.", taken.thread_id)
         async with caller.may_stop():
             await asyncio.sleep(pause := min(pause * 1.5, 0.1))
-    context = RunContext(setup, taken.thread, caller)
-    return await _drive(context, graph, repeats=taken.repeats, resumed=request.message is None)
+    return taken.thread, taken.repeats
 
 
 async def carry_on(setup: Setup, graph: Graph, caller: Caller, due_by: float | None = None) -> Run | None:

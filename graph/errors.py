@@ -1,5 +1,7 @@
 """Why a run could not be carried out."""
 
+from ..storage import StorageError
+
 
 class RunError(Exception):
     """A run was refused or stopped. `thread_id` names its thread, where there is one."""
@@ -19,3 +21,7 @@ class ModelUnavailable(RunError):
 
 class LeaseLost(RunError):
     """This run stalled past its lease and another took the thread over, so it changed nothing more."""
+
+
+class DatabaseUnavailable(RunError, StorageError):
+    """The database failed during the run, and no side effect started without its record. Send the request again."""
