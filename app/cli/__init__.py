@@ -1,10 +1,53 @@
 """The `signoff` command. Whatever only some commands need is imported inside them, so that the rest start fast."""
 
-import click
-from dotenv import load_dotenv
+import functools
+import gc
+import importlib
+import os
+from typing import Any
 
-from . import actions, approvers, catalogue, conversation, decisions, demo, records, services
-from .failures import Commands, log_to_terminal
+import click
+
+_HOMES = {
+    "demo": ["demo"],
+    "conversation": ["chat", "run", "resume", "threads"],
+    "actions": ["pending", "show"],
+    "decisions": ["approve", "reject", "cancel", "resolve"],
+    "services": ["worker", "serve"],
+    "approvers": ["approvers"],
+    "catalogue": ["tools", "graph"],
+    "records": ["audit", "prune", "forget"],
+}
+_COMMANDS = {name: module for module, names in _HOMES.items() for name in names}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return getattr(_load(_COMMANDS[cmd_name]), cmd_name) if cmd_name in _COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.exceptions.NoArgsIsHelpError, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception as error:
+            from .failures import one_line
+
+            raise one_line(error, verbose=ctx.params["verbose"]) from None
+
+
+@functools.cache
+def _load(module: str) -> object:
+    # Searching the imported modules for garbage, while they load and again at exit, takes a fifth of `pending`'s time.
+    gc.disable()
+    try:
+        return importlib.import_module(f".{module}", __name__)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -15,32 +58,13 @@ def main(verbose: bool) -> None:
 
     Settings come from flags, then the environment, then a .env file in the current folder.
     """
+    from .failures import log_to_terminal
+
     log_to_terminal(tracebacks=verbose)
-    try:
-        load_dotenv(".env")
-    except (OSError, ValueError) as error:
-        raise click.ClickException(f"Can't read .env, which must be saved as UTF-8 text: {error}.") from None
+    if os.path.exists(".env"):
+        from dotenv import load_dotenv
 
-
-for command in (
-    demo.demo,
-    conversation.chat,
-    conversation.run,
-    conversation.resume,
-    conversation.threads,
-    actions.pending,
-    actions.show,
-    decisions.approve,
-    decisions.reject,
-    decisions.cancel,
-    decisions.resolve,
-    services.worker,
-    services.serve,
-    approvers.approvers,
-    catalogue.tools,
-    catalogue.graph,
-    records.audit,
-    records.prune,
-    records.forget,
-):
-    main.add_command(command)
+        try:
+            load_dotenv(".env")
+        except (OSError, ValueError) as error:
+            raise click.ClickException(f"Can't read .env, which must be saved as UTF-8 text: {error}.") from None

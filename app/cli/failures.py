@@ -3,7 +3,6 @@
 import logging
 import sys
 import traceback
-from typing import Any
 
 import click
 
@@ -13,23 +12,14 @@ from ...approvals.visible import visible
 log = logging.getLogger("signoff.cli")
 
 
-class Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except (click.exceptions.NoArgsIsHelpError, click.Abort, click.exceptions.Exit, BrokenPipeError):
-            raise
-        except click.UsageError as error:
-            raise click.UsageError(visible(error.format_message()), error.ctx) from None
-        except click.ClickException as error:
-            raise click.ClickException(visible(error.message)) from None
-        except Exception as error:
-            if ctx.params["verbose"]:
-                log.exception("The command failed.")
-            raise click.ClickException(visible(explain(error))) from None
+def one_line(error: Exception, *, verbose: bool) -> click.ClickException:
+    if isinstance(error, click.UsageError):
+        return click.UsageError(visible(error.format_message()), error.ctx)
+    if isinstance(error, click.ClickException):
+        return click.ClickException(visible(error.message))
+    if verbose:
+        log.error("The command failed.", exc_info=error)
+    return click.ClickException(visible(explain(error)))
 
 
 def explain(error: BaseException) -> str:

@@ -41,8 +41,9 @@ def narrate(agent: "Agent", message: str | None = None, *, routing: bool = False
 def say_action(action: Action) -> None:
     """What the ledger says, whatever the model makes of it."""
     why = action.status != Status.SUCCEEDED and (action.reason or action.cause)
-    line = f"* {action.label} {action.id} is {action.status}: {clipped(arguments(action.args))}".rstrip(": ")
-    say(f"{line} ({clipped(why)})" if why else line, fg=colour(action.status))
+    say(f"* {action.label} {action.status}: {action.id} {clipped(arguments(action.args))}", fg=colour(action.status))
+    if why:
+        say(f"*   {clipped(why)}", fg=colour(action.status))
 
 
 def say_decided(action: Action) -> None:
@@ -50,7 +51,7 @@ def say_decided(action: Action) -> None:
         more = counted(action.rule.approvals - len(action.approvals), "more approval")
         say(f"Recorded. {action.label} {action.id} needs {more} of version {action.version}.", fg="yellow")
     else:
-        say(f"Recorded. {action.label} {action.id} is {action.status}.", fg=colour(action.status))
+        say(f"Recorded. {action.label} {action.status}: {action.id}", fg=colour(action.status))
 
 
 def say_standing(run: "Run") -> None:

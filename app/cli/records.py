@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from ...approvals import AuditLog, retention
 from ...approvals.visible import visible
 from . import options
 from .terminal import counted, say, say_json
@@ -37,8 +38,6 @@ def audit() -> None:
 @options.as_json
 def verify(head: str | None, db: str | None, as_json: bool) -> None:
     """Check that no record was changed, removed or moved. Exits 1 if one was."""
-    from ...approvals.audit_log import AuditLog
-
     try:
         found = AuditLog(db).verify(head)
     except ValueError as error:
@@ -55,19 +54,15 @@ def verify(head: str | None, db: str | None, as_json: bool) -> None:
 @options.db
 def head(db: str | None) -> None:
     """Print the last record's number and hash, to keep elsewhere."""
-    from ...approvals.audit_log import AuditLog
-
     say(AuditLog(db).head())
 
 
 @audit.command()
 @click.option("--format", type=click.Choice(["jsonl", "csv"]), help="By default csv for a .csv file, else jsonl.")
-@click.option("-o", "--output", type=click.Path(dir_okay=False), help="Write a new file, not to standard output.")
+@click.option("-o", "--output", type=click.Path(dir_okay=False), help="Write to a file, not to standard output.")
 @options.db
 def export(format: str | None, output: str | None, db: str | None) -> None:
     """Write every record as JSON Lines or CSV."""
-    from ...approvals.audit_log import AuditLog
-
     format = format or ("csv" if output and output.lower().endswith(".csv") else "jsonl")
     if output:
         say(f"Wrote {counted(AuditLog(db).export(output, format), 'record')} to {output}.")
@@ -90,8 +85,6 @@ class _Screen(io.TextIOWrapper):
 @options.as_json
 def prune(older_than: timedelta, db: str | None, as_json: bool) -> None:
     """Remove finished threads. Open actions and the audit log stay."""
-    from ...approvals import retention
-
     pruned = retention.prune(db, older_than)
     if as_json:
         say_json(asdict(pruned))
@@ -108,8 +101,6 @@ def prune(older_than: timedelta, db: str | None, as_json: bool) -> None:
 @options.as_json
 def forget(user: str, yes: bool, db: str | None, as_json: bool) -> None:
     """Erase one customer's words and arguments, for good."""
-    from ...approvals import retention
-
     if not yes and sys.stdin.isatty():
         click.confirm(f"Erase all the threads and actions of {user!r}?", abort=True, err=True)
     try:

@@ -34,12 +34,11 @@ COMMIT;
 
 
 class Books:
-    """Money is stored in whole cents. A column `paid_cents` is read as `paid`, a `Decimal`."""
+    """The file is made on first use. Money is in whole cents, and a column `paid_cents` is read as a Decimal `paid`."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).absolute()
-        with closing(sqlite3.connect(self.path, timeout=30)) as connection:
-            connection.executescript(_OPENING)
+        self._opened = False
 
     def orders(self, customer: str | None = None) -> list[Row]:
         """Each with what was `paid` and what has been `refunded`."""
@@ -62,6 +61,9 @@ class Books:
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """Holds the write lock from the start, so that a balance can't change between its check and the payment."""
         with closing(sqlite3.connect(self.path, timeout=30)) as connection, connection:
+            if not self._opened:
+                connection.executescript(_OPENING)
+                self._opened = True
             connection.row_factory = _row
             connection.execute("BEGIN IMMEDIATE")
             yield connection

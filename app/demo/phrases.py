@@ -9,13 +9,14 @@ _PHRASES = {
         "我是按规则运行的替身，不是语言模型。我可以查订单、查物流、退款、改地址或注销账号。",
     ),
     "which_order": ("Which order is it? Its id has 13 digits.", "请问是哪个订单？订单号是 13 位数字。"),
-    "how_much": ("How much should it be?", "请问金额是多少？"),
+    "how_much": ("How much should it be? For a refund in full, say 100%.", "请问金额是多少？全额退款请说 100%。"),
     "which_address": ('What is the new address? Say "The address is ...".', "新地址是什么？请说“地址是……”。"),
     "declined": ("All right, I won't.", "好的，不办理。"),
     "nothing_waits": ("Nothing of yours is waiting.", "您没有等待审批的申请。"),
     "nothing_left": ("Order {order_id} is already refunded in full.", "订单 {order_id} 已全额退款。"),
     "confirmation": ("We have your message: {message}", "已收到您的留言：{message}"),
     "error": ("I couldn't do that. {error}", "没能办理：{error}"),
+    "repeat": ("You have already asked for that, and it is in hand.", "这项申请已经提交，正在处理。"),
     "reason": ("The reason: {reason}", "原因：{reason}"),
     "edited": ("The person who approved it changed the request.", "审批人修改了这项申请。"),
     # How an action stands.
@@ -61,6 +62,8 @@ class Phrases:
         match result:
             case list():
                 return " ".join(self.say("query_order", **order) for order in result)
+            case {"error": error} if error.startswith("The same call was already made"):
+                return self.say("repeat")
             case {"error": error}:
                 return self.say("error", error=error)
             case {"arguments_as_changed_by_approver": _, "result": returned}:

@@ -101,10 +101,10 @@ class _Turn:
                 case "query_order" | "query_logistics":
                     for order_id in wish.order_ids:
                         yield from self._use(tool, order_id=order_id)
-                case "refund_order" if len(wish.amounts) in (0, len(wish.order_ids)):
+                case "refund_order" if wish.amounts is not None and len(wish.amounts) in (0, len(wish.order_ids)):
                     for place, order_id in enumerate(wish.order_ids):
                         yield from self._refund(order_id, wish.amounts[place] if wish.amounts else _EVERYTHING)
-                case "issue_coupon" if len(wish.amounts) == 1 and not wish.amounts[0].share:
+                case "issue_coupon" if wish.amounts and len(wish.amounts) == 1 and not wish.amounts[0].share:
                     yield from self._use(tool, amount=wish.amounts[0].value)
                 case "refund_order" | "issue_coupon":
                     yield say("how_much")

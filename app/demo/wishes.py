@@ -16,14 +16,14 @@ _TOOLS = {
     r"|进[度展]|有消息|怎么样了",
     "query_refund_policy": r"policy|\brules\b|政策|规[则定]",
     "issue_coupon": r"coupon|voucher|store credit|[优代][惠金]券",
-    "refund_order": r"refund|reimburs|\breturn\b|(?:money|pay|give|want|get|send)\b.*\bback\b|退(?!出)|还钱",
+    "refund_order": r"refund(?!ed|able)|(?:be|get|like|want)\b.*refunded|reimburs|\breturn\b|\bback\b|退(?!出)|还钱",
     "delete_account": r"(?:delete|close|remove|erase|cancel)\b.*\baccount|注销|销户|删.*[账帐][号户]|[账帐][号户].*删",
     "change_address": r"address|地址",
     "send_message": r"\b(?:e-?mail|text|message|notify) me|send me|confirmation|发.*(?:短信|邮件|消息)|通知我",
     "query_logistics": r"\bwhere\b|track|logistics|shipping|shipped|delivery|when .*arrive|物流|快递|到哪|发货|包裹",
     "list_orders": r"\borders\b|what did i (?:buy|order)|(?:所有|哪些|全部|我的)订单|买了什么",
     "search_products": r"price|\bsell\b|how much (?:is|are|does)|products|多少钱|价格|商品",
-    "query_order": r"\border\b|status|look up|check|订单|查",
+    "query_order": r"\border\b|refund|status|look up|check|订单|查",
 }
 _BACKGROUND = ("query_order", "list_orders", "query_logistics", "search_products")
 _CLAUSE_END = re.compile(r"[;!?。\n]|[.,](?!\d)|\b(?:and|but|then)\b|然后|并且?|另外")
@@ -41,13 +41,13 @@ class Wish:
 
     tools: list[str]
     order_ids: list[str]
-    amounts: list[Amount]
+    amounts: list[Amount] | None
     address: str | None
     declined: bool
 
     def completing(self, earlier: "Wish") -> "Wish":
         """This as the answer to a question about an earlier wish."""
-        order_ids, asked = self.order_ids or earlier.order_ids, self.amounts or earlier.amounts
+        order_ids, asked = self.order_ids or earlier.order_ids, earlier.amounts if self.amounts == [] else self.amounts
         return Wish(earlier.tools, order_ids, asked, self.address or earlier.address, self.declined)
 
 
