@@ -78,6 +78,9 @@ checkpoints = Table(
     Column("message_count", Integer),
 )
 
+# A listing's order, then what it filters by: a search that finds little reads only an index, not every row.
+_LISTED = ("created_at", "id", "status", "tool", "effect", "agent", "expires_at")
+
 actions = Table(
     "actions",
     metadata,
@@ -118,15 +121,14 @@ actions = Table(
     # The status that the model was last told.
     Column("told", Text),
     Index("actions_of_thread", "thread_id"),
-    Index("actions_of_user", "user", "ended_at"),
+    Index("actions_of_user", "user", "ended_at", "created_at", "id"),
     Index(
         "actions_unfinished",
-        "created_at",
-        "id",
+        *_LISTED,
         sqlite_where=text("ended_at IS NULL"),
         postgresql_where=text("ended_at IS NULL"),
     ),
-    Index("actions_by_age", "created_at", "id"),
+    Index("actions_by_age", *_LISTED),
 )
 
 # Each hash covers the one before it, this row, and through `digest` the salted payload.
@@ -194,6 +196,6 @@ notifications = Table(
     Column("attempts", Integer, nullable=False),
     Column("due_at", Double, nullable=False),
     Column("error", Text),
-    Index("notifications_due", "agent", "receiver", "due_at"),
+    Index("notifications_due", "agent", "receiver", "due_at", "seq"),
     Index("notifications_of_thread", "thread_id", "receiver", "seq"),
 )

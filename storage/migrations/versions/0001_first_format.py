@@ -46,13 +46,14 @@ def upgrade() -> None:
         sa.Column("told", sa.Text()),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("actions_by_age", "actions", ["created_at", "id"])
+    listed = ["created_at", "id", "status", "tool", "effect", "agent", "expires_at"]
+    op.create_index("actions_by_age", "actions", listed)
     op.create_index("actions_of_thread", "actions", ["thread_id"])
-    op.create_index("actions_of_user", "actions", ["user", "ended_at"])
+    op.create_index("actions_of_user", "actions", ["user", "ended_at", "created_at", "id"])
     op.create_index(
         "actions_unfinished",
         "actions",
-        ["created_at", "id"],
+        listed,
         sqlite_where=sa.text("ended_at IS NULL"),
         postgresql_where=sa.text("ended_at IS NULL"),
     )
@@ -120,7 +121,7 @@ def upgrade() -> None:
         sa.Column("error", sa.Text()),
         sa.PrimaryKeyConstraint("seq"),
     )
-    op.create_index("notifications_due", "notifications", ["agent", "receiver", "due_at"])
+    op.create_index("notifications_due", "notifications", ["agent", "receiver", "due_at", "seq"])
     op.create_index("notifications_of_thread", "notifications", ["thread_id", "receiver", "seq"])
     op.create_table(
         "receivers",
