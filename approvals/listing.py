@@ -31,7 +31,7 @@ def _has(*statuses: Status) -> ColumnElement[bool]:
 _ALL = 2**31 - 1
 _SIZE = bindparam("size", type_=Integer)
 _UNFINISHED = actions.c.ended_at.is_(None)
-_OVERDUE = _has(*NOT_STARTED) & actions.c.expires_at.is_not(None) & (actions.c.expires_at <= bindparam("now"))
+_OVERDUE = actions.c.expires_at.is_not(None) & (actions.c.expires_at <= bindparam("now")) & _has(*NOT_STARTED)
 _HELD = exists().where(
     threads.c.id == actions.c.thread_id, threads.c.lease.is_not(None), threads.c.wake_at > bindparam("now")
 )
@@ -74,19 +74,23 @@ def _given(status: str | None, filters: Filters) -> dict[str, str]:
 
 
 def _conditions(status: str | None, columns: tuple[str, ...]) -> list[ColumnElement[bool]]:
-    return [*([STATUSES[status]] if status else []), *(actions.c[name] == bindparam(name) for name in columns)]
+    # SQLite tests them in this order, and the filters are the cheaper.
+    return [*(actions.c[name] == bindparam(name) for name in columns), *([STATUSES[status]] if status else [])]
 
 
 @functools.cache
 def _page(status: str | None, columns: tuple[str, ...], newest_first: bool, continued: bool) -> Select[Any]:
     order = actions.c.created_at, actions.c.id
-    statement = ledger.SELECT.where(*_conditions(status, columns))
+    ids = select(actions.c.id).where(*_conditions(status, columns))
     if continued:
         last = actions.alias("last_seen")
         age = select(last.c.created_at).where(last.c.id == bindparam("after")).scalar_subquery()
         position, mark = tuple_(*order), tuple_(age, bindparam("after"))
-        statement = statement.where(position < mark if newest_first else position > mark)
-    return statement.order_by(*(column.desc() if newest_first else column for column in order)).limit(_SIZE)
+        ids = ids.where(position < mark if newest_first else position > mark)
+    ordered = [column.desc() if newest_first else column for column in order]
+    # The ids can be found in an index alone, and only the page's own rows are then read.
+    chosen = ids.order_by(*ordered).limit(_SIZE).subquery()
+    return ledger.SELECT.join_from(chosen, actions, chosen.c.id == actions.c.id).order_by(*ordered)
 
 
 @functools.cache

@@ -125,6 +125,8 @@ actions = Table(
     Index(
         "actions_unfinished",
         *_LISTED,
+        # Always null here, but without it SQLite reads the row to make sure.
+        "ended_at",
         sqlite_where=text("ended_at IS NULL"),
         postgresql_where=text("ended_at IS NULL"),
     ),

@@ -53,7 +53,7 @@ def upgrade() -> None:
     op.create_index(
         "actions_unfinished",
         "actions",
-        listed,
+        [*listed, "ended_at"],
         sqlite_where=sa.text("ended_at IS NULL"),
         postgresql_where=sa.text("ended_at IS NULL"),
     )
