@@ -88,10 +88,10 @@ class Briefing(msgspec.Struct, frozen=True):
             names = ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")
             extent = "" if self.whole_thread else ", in the later part of this long thread"
             found.append(f"Possibly invented: {names}. Not in the customer's words or any tool's result{extent}.")
-        for kind, phrase in (("same call", "made the same call"), ("same id", "used this tool on the same id")):
+        for kind, phrase in (("same call", "the same arguments"), ("same id", "the same id")):
             if statuses := [other.action.status for other in self.others if other.repeat == kind]:
-                times = "once" if len(statuses) == 1 else f"{len(statuses)} times"
-                found.append(f"Repeat: this customer {phrase} {times} besides ({', '.join(dict.fromkeys(statuses))}).")
+                count = "another call" if len(statuses) == 1 else f"{len(statuses)} other calls"
+                found.append(f"Repeat: {count} of this tool had {phrase} ({', '.join(dict.fromkeys(statuses))}).")
         if self.since and action.status == Status.PENDING:
             found.append("The customer has written since. They may have changed their mind.")
         if action.edited:

@@ -53,7 +53,7 @@ def _refusal(request: Request, status: int, message: str, headers: Mapping[str, 
     if local_path(request).startswith("/api/"):
         response = api.answer({"detail": message}, status)
     else:
-        response = render(request, "error.html", status, message=message)
+        response = render(request, "error.html", status, message=message, missing=status == 404)
     response.headers.update(headers or {})
     return response
 

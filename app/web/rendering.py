@@ -64,7 +64,7 @@ def _plain(value: object) -> str:
 def _summary(args: dict[str, Any]) -> list[tuple[str, str]]:
     """The first few arguments, cut to fit a row."""
     shown = [(_clip(path), _clip(_plain(value))) for path, value in islice(leaves(args), 5)] if args else []
-    return shown if len(shown) < 5 else [*shown[:4], ("", "…")]
+    return shown if len(shown) < 5 else [*shown[:3], ("and more", "")]
 
 
 def _clip(text: str) -> str:
@@ -73,7 +73,7 @@ def _clip(text: str) -> str:
 
 def _relative(moment: datetime, now: datetime) -> str:
     seconds = (moment - now).total_seconds()
-    span = next((f"{abs(seconds) // size:.0f} {unit}" for unit, size in _UNITS if abs(seconds) >= size), None)
+    span = next((f"{abs(seconds) / size:.0f} {unit}" for unit, size in _UNITS if abs(seconds) >= size), None)
     if seconds > 1:
         return f"in {span or 'under a minute'}"
     return f"{span} ago" if span else "just now"
