@@ -28,6 +28,14 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return getattr(_load(_COMMANDS[cmd_name]), cmd_name) if cmd_name in _COMMANDS else None
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand as error:
+            raise click.NoSuchCommand(error.command_name, possibilities=_COMMANDS, ctx=ctx) from None
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -66,5 +74,7 @@ def main(verbose: bool) -> None:
 
         try:
             load_dotenv(".env")
-        except (OSError, ValueError) as error:
+        except UnicodeEncodeError as error:
+            raise click.ClickException(f".env has text that this locale lacks: {error}. Set PYTHONUTF8=1.") from None
+        except ValueError as error:
             raise click.ClickException(f"Can't read .env, which must be saved as UTF-8 text: {error}.") from None

@@ -1,5 +1,6 @@
 """`tools` and `graph`: looking at an application without running it."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -36,9 +37,8 @@ def list_tools(app: str | None, as_json: bool) -> None:
         say_json([{name: getattr(spec, name) for name in shown} for spec in specs])
     else:
         rows = [
-            (spec.name, spec.label, spec.effect, "yes" if spec.gated else "no", clipped(" ".join(words)))
+            (spec.name, spec.label, spec.effect, "yes" if spec.gated else "no", _first_sentence(spec.description))
             for spec in specs
-            for words in [spec.description.split()]
         ]
         say_table(rows, "Tool", "Label", "Effect", "Gated", "Description", whole=("Tool", "Effect", "Gated"))
 
@@ -90,6 +90,10 @@ def graph() -> None:
 
     with _scratch_database() as db, Agent(ScriptedModel(), Registry(), db=db) as agent:
         click.echo(agent.graph.get_graph().draw_mermaid(), nl=False)
+
+
+def _first_sentence(description: str) -> str:
+    return clipped(re.split(r"(?<=\.) |(?<=。)", " ".join(description.split()), maxsplit=1)[0])
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from . import options
-from .services import until_stopped, web_extra
+from .services import sigterm_as_ctrl_c, web_extra
 
 
 @click.command()
@@ -26,7 +26,7 @@ def demo(message: str | None, web: bool, port: int, model: str | None) -> None:
     if model:
         os.environ["OPENAI_MODEL"] = model
     with (
-        until_stopped(),
+        sigterm_as_ctrl_c(),
         TemporaryDirectory(prefix="signoff-demo-") as folder,
         Tour(Path(folder), guided=not (sys.stdin.isatty() and sys.stdout.isatty())) as tour,
     ):

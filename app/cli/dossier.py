@@ -7,7 +7,7 @@ from ...approvals.briefing import Briefing
 from ...storage.values import json_text
 from .terminal import arguments, clipped, colour, say
 
-LONGEST_TEXT = 2000
+LONGEST_RESULT = 20_000
 
 Facts = Iterator[tuple[str, str | None]]
 
@@ -38,13 +38,11 @@ def _origin(briefing: Briefing) -> Facts:
 
 
 def _evidence(briefing: Briefing) -> Facts:
-    lookups = [
-        f"{each.tool} {clipped(arguments(each.args))} → {clipped(each.result, 600)}" for each in briefing.lookups
-    ]
+    lookups = [f"{each.tool} {arguments(each.args)} → {each.result}" for each in briefing.lookups]
     for heading, name, texts in (
-        ("Asked", "asked", [clipped(text, LONGEST_TEXT) for text in briefing.asked]),
+        ("Asked", "asked", briefing.asked),
         ("Lookups", "lookups", lookups),
-        ("Said since", "since", [clipped(text, LONGEST_TEXT) for text in briefing.since]),
+        ("Said since", "since", briefing.since),
     ):
         if omitted := briefing.omitted[name]:
             yield heading, f"({omitted:,} earlier, not shown)"
@@ -71,7 +69,7 @@ def _progress(briefing: Briefing) -> Facts:
     yield "Started", f"{_time(action.started_at)}, attempts: {action.attempts}" if action.started_at else None
     yield "Ended", _time(action.ended_at)
     yield "Cause", action.cause
-    yield "Result", action.result_json and clipped(action.result_json, LONGEST_TEXT)
+    yield "Result", action.result_json and clipped(action.result_json, LONGEST_RESULT)
 
 
 def _call(briefing: Briefing) -> Facts:

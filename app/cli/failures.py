@@ -36,8 +36,8 @@ def explain(error: BaseException) -> str:
 def log_to_terminal(tracebacks: bool) -> None:
     """An application that sets up logging itself keeps its own handlers: this one serves only where there is none."""
     logging.lastResort = _Terminal(tracebacks)
-    if tracebacks:
-        logging.getLogger("signoff").setLevel(logging.INFO)
+    # A slow model's retries are always worth a line, or the command would seem to hang.
+    logging.getLogger("signoff" if tracebacks else "signoff.model").setLevel(logging.INFO)
 
 
 class _Terminal(logging.Handler):

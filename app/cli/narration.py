@@ -41,7 +41,8 @@ def narrate(agent: "Agent", message: str | None = None, *, routing: bool = False
 def say_action(action: Action) -> None:
     """What the ledger says, whatever the model makes of it."""
     why = action.status != Status.SUCCEEDED and (action.reason or action.cause)
-    say(f"* {action.label} {action.status}: {action.id} {clipped(arguments(action.args))}", fg=colour(action.status))
+    line = f"* {action.label} {action.status}: {action.id} {clipped(arguments(action.args))}"
+    say(line.rstrip(), fg=colour(action.status))
     if why:
         say(f"*   {clipped(why)}", fg=colour(action.status))
 
@@ -77,7 +78,7 @@ def _say_event(event: "Event", routing: bool) -> None:
         case Offered(tools) if routing:
             say(f"* The router offers: {', '.join(tools) or 'only its search for tools'}", dim=True)
         case Checked(tool, args):
-            say(f"* The model calls {tool} {clipped(arguments(args))}", dim=True)
+            say(f"* The model calls {tool} {clipped(arguments(args))}".rstrip(), dim=True)
         case Refused(tool, error):
             say(f"* The guard refuses {clipped(tool)}: {clipped(error)}", fg="red")
         case Result(action=Action() as action):

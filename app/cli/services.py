@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from types import ModuleType
 
 import click
@@ -46,7 +46,7 @@ def serve(host: str, port: int, app: str | None, db: str | None) -> None:
     """
     web = web_extra()
     log_to_terminal(tracebacks=True)
-    with until_stopped(), ExitStack() as stack:
+    with sigterm_as_ctrl_c(), suppress(KeyboardInterrupt), ExitStack() as stack:
         if app:
             from ...graph import Worker
 
@@ -71,11 +71,9 @@ def web_extra() -> ModuleType:
     return web
 
 
-@contextmanager
-def until_stopped() -> Iterator[None]:
-    """SIGTERM, like Ctrl-C, ends the block and lets it clean up."""
-    with _on_stop(signal.default_int_handler), suppress(KeyboardInterrupt):
-        yield
+def sigterm_as_ctrl_c() -> AbstractContextManager[None]:
+    """Either signal then ends the block with `KeyboardInterrupt`, which lets it clean up."""
+    return _on_stop(signal.default_int_handler)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -53,6 +54,10 @@ def say_table(rows: Iterable[Sequence[object]], *headings: str, whole: Sequence[
 
 def ask(prompt: str) -> str:
     """A line from the person at the keyboard. Raises `EOFError` when there are no more."""
+    if sys.stdin.isatty():
+        # Importing it gives `input` line editing and history. Windows has none, and its console does that itself.
+        with suppress(ImportError):
+            import readline  # noqa: F401
     answer = input(_encodable(visible(prompt))).strip()
     if not sys.stdin.isatty():
         say(answer)

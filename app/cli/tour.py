@@ -10,7 +10,7 @@ from typing import Self
 
 import click
 
-from ...approvals import Action, ApprovalError, Approver, Status
+from ...approvals import ApprovalError, Approver, Status
 from ...approvals.briefing import brief
 from ...approvals.tokens import Approvers
 from ...graph import Run, Worker
@@ -144,7 +144,7 @@ class Tour:
             raise click.ClickException("The new process failed, for the reason above.")
 
     def _try_again(self) -> None:
-        done: list[Action] = [action for action in self._agent.inbox.history(status="succeeded") if action.gated]
+        done = [action for action in self._agent.inbox.history(status="succeeded") if action.gated]
         if done:
             _step("Someone else approves it too, and the thread is resumed again")
             try:

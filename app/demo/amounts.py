@@ -17,7 +17,9 @@ _SCALES = {"hundred": 100, "thousand": 1000, "十": 10, "百": 100, "千": 1000}
 _WORD = "|".join(rf"\b{word}\b" if word.isascii() else word for word in _VALUES | _SCALES)
 _IN_WORDS = re.compile(rf"(?:{_WORD})(?:(?:[ -]| and )?(?:{_WORD}))*")
 
-_NUMBER = re.compile(r"(?<![\d.,:/-])-?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:[.,]\d+)?|\.\d+)(?![.:/-]?\d)")
+_NUMBER = re.compile(
+    r"(?<![\d.,:/-])(?<!\de)-?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:[.,]\d+)?|\.\d+)(?![.:/-]?\d)"
+)
 _SHARE = re.compile(r"\s*(?:%|percent)")
 _GLUED = re.compile("[a-z万]")
 _CENTS = re.compile(r"\s*cents?\b")
@@ -30,7 +32,7 @@ _CUE_AFTER = re.compile(r"\s*(?:[.,!?;。]|$|(?:on|for|from|of|off|to|and|back|p
 _FOR_ORDER = re.compile(r"\s*(?:on|for|from) (?:order )?\s*#")
 _NOT_ASKED = re.compile(r"(?:paid|cost|bought|ordered|not|付了|花了|买了)[\s$¥€£]*$")
 _COUNTS = re.compile(
-    r"\s*[个件天次下台只号月年周直般点些起样共定]|\s*(?:(?:item|hour|day|week|month|year|piece|order|time)s?|st|nd|rd|th)\b"
+    r"\s*[个件天次下台只号月年周]|\s*(?:(?:item|hour|day|week|month|year|piece|order|time)s?|st|nd|rd|th)\b"
 )
 
 
@@ -44,6 +46,7 @@ class Amount(NamedTuple):
 def amounts(text: str) -> list[Amount] | None:
     """`text` is in lower case, with # for each order id. None if it has numbers that may or may not be money."""
     text = _IN_WORDS.sub(_in_digits, re.sub(r"\bhalf\b(?: of| the)*|一半", " 50% ", text))
+    text = re.sub(r"^(?:all|everything)\b|\bin full\b|\bfull\b(?= refund| amount|$)|全额|^全部", " 100% on # ", text)
     text = re.sub(r"(\d)点(\d)", r"\1.\2", re.sub(r"(\d)[块元](\d)(?:[毛角](\d)?)?", r"\1.\2\3元", text))
     marked, likely, unclear = [], [], False
     for number in _NUMBER.finditer(text):
@@ -67,7 +70,8 @@ def amounts(text: str) -> list[Amount] | None:
 
 
 def _in_digits(match: re.Match[str]) -> str:
-    if match[0] == "one" and not _CURRENCY_AFTER.match(match.string, match.end()):
+    # Alone, these are mostly not numbers: "the blue one", 一直, 十分.
+    if match[0] in ("one", "一", "十") and not _CURRENCY_AFTER.match(match.string, match.end()):
         return match[0]
     total = group = scale = 0
     for word in re.findall(_WORD, match[0]):

@@ -9,7 +9,7 @@ _PHRASES = {
         "我是按规则运行的替身，不是语言模型。我可以查订单、查物流、退款、改地址或注销账号。",
     ),
     "which_order": ("Which order is it? Its id has 13 digits.", "请问是哪个订单？订单号是 13 位数字。"),
-    "how_much": ("How much should it be? For a refund in full, say 100%.", "请问金额是多少？全额退款请说 100%。"),
+    "how_much": ("How much should it be?", "请问金额是多少？"),
     "which_address": ('What is the new address? Say "The address is ...".', "新地址是什么？请说“地址是……”。"),
     "declined": ("All right, I won't.", "好的，不办理。"),
     "nothing_waits": ("Nothing of yours is waiting.", "您没有等待审批的申请。"),

@@ -27,7 +27,6 @@ class CommandLine:
 
     def __call__(self, line, *words, input=None, status=0):
         words = [*shlex.split(line.replace("DEMO", DEMO)), *words]
-        logger = logging.getLogger("signoff")
         with (
             mock.patch.dict(os.environ),
             mock.patch.dict(vars(logging.root), handlers=[]),
@@ -37,7 +36,8 @@ class CommandLine:
             try:
                 result = CliRunner().invoke(main, words, input=input, catch_exceptions=False, color=self.colour)
             finally:
-                logger.setLevel(logging.NOTSET)
+                for name in ("signoff", "signoff.model"):
+                    logging.getLogger(name).setLevel(logging.NOTSET)
                 sys.modules.pop("my_app", None)
         assert result.exit_code == status, result.output
         return result

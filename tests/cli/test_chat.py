@@ -54,9 +54,10 @@ def test_chat_does_not_let_the_customer_approve(signoff, books):
 
 
 def test_chat_goes_on_after_the_model_fails(signoff, model):
-    model.script(fault(401, "Bad key"), "Back again.")
+    model.script(fault(401, "Bad key"), fault(429, "Slow down", headers={"Retry-After": "0"}), "Back again.")
     result = signoff(CHAT, input=typed("hi", "hello?"))
-    assert result.stderr.startswith("Error: The model") and "Back again." in result.stdout
+    assert result.stderr.startswith("Error: The model") and "Trying again" in result.stderr
+    assert "Back again." in result.stdout
 
 
 def test_the_ledger_is_shown_whatever_the_model_claims(signoff, model):
@@ -92,7 +93,7 @@ def agent(): return Agent("test-model", tools)
         signoff("threads", TRICKS, status=2),
         signoff("tools list", *app),
     ]
-    assert f"{SPELT_OUT}\n" in results[2].stdout.partition("Agent: ")[2]
+    assert SPELT_OUT in results[2].stdout.partition("Agent: ")[2].splitlines()[0]
     assert SPELT_OUT in results[4].stdout
     assert json.loads(results[7].stdout)["comment"] == TRICKS
     for result in results:

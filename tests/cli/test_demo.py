@@ -34,11 +34,12 @@ def test_unattended_the_demo_refunds_once_and_leaves_nothing(signoff, tmp_path, 
     for step in (
         "not a language model",
         "OPENAI_API_KEY",
-        "router offers: refund_order",
+        "router offers:",
         "A new process",
         "已退款 20.00",
     ):
         assert step in output
+    assert "refund_order" in output.partition("router offers:")[2].splitlines()[0]
     assert "already approved by bob" in output and f"Refunds paid: 1\n  20.00 on order {KETTLE}" in output
     assert list(tmp_path.iterdir()) == []
 
@@ -110,6 +111,7 @@ def test_the_shop_pays_once_a_key_and_never_more_than_was_paid(shop):
         (["I want a refund of 15", HEADPHONES], {HEADPHONES: "15"}),
         ([f"Where is {KETTLE}?", "Refund 10% of it"], {KETTLE: "5.99"}),
         ([f"Refund 1k on {DESK}", "1000"], {DESK: "1000"}),
+        ([f"Refund {KETTLE}, the 2 lids are bent", "all of it"], {KETTLE: "59.90"}),
     ],
 )
 def test_the_stand_in_reads_orders_and_amounts(say, messages, refunds):
