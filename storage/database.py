@@ -158,7 +158,9 @@ class Database:
                 yield cursor
                 cursor.execute("COMMIT")
             except self._driver_error:
-                connection.invalidate()
+                # SQLite's is left to be rolled back: closed, it would keep its lock for as long as the error lives.
+                if not self.is_sqlite:
+                    connection.invalidate()
                 raise
 
     @contextmanager
