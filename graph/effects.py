@@ -116,19 +116,18 @@ async def _carry_out(context: RunContext, spec: ToolSpec, action: Action) -> Non
         try:
             if _may_retry(thread, spec, current) and await thread.change(current, attempts.start):
                 made += 1
-                return True
+                return await _may_call(thread, thread.actions[action.id])
         except (LeaseLost, StorageError) as error:
             log.warning("Action %s of thread %s is not tried again: %s", action.id, thread.id, error)
         return False
 
     def record_late(outcome: Outcome) -> None:
-        task = asyncio.create_task(thread.record(action.id, attempts.finish, outcome, made))
+        task = asyncio.create_task(_record(thread, action, outcome, made))
         _late_results.add(task)
         task.add_done_callback(_late_results.discard)
 
-    # After a freeze, a person may already have been told that this never ran.
-    if thread.may_be_lost:
-        await thread.commit(lambda tx: None)
+    if not await _may_call(thread, action):
+        return
     outcome = await traced_perform(
         spec,
         action.args,
@@ -138,7 +137,23 @@ async def _carry_out(context: RunContext, spec: ToolSpec, action: Action) -> Non
         before_retry=record_retry,
         on_late=record_late,
     )
-    thread.keep(await thread.record(action.id, attempts.finish, outcome, made))
+    thread.keep(await _record(thread, action, outcome, made))
+
+
+async def _may_call(thread: Thread, action: Action) -> bool:
+    """The last look between an attempt's commit and the tool. After a freeze, a person may have settled the action."""
+    if thread.may_be_lost:
+        await thread.commit(lambda tx: None)
+    return action.attempts == 1 or _key_lives(thread, action)
+
+
+async def _record(thread: Thread, action: Action, outcome: Outcome, made: int) -> Action:
+    try:
+        return await thread.record(action.id, attempts.finish, outcome, made)
+    except StorageError as error:
+        # This line is all that is left for whoever must settle the action.
+        log.error("Action %s ended as %s, which could not be recorded: %s", action.id, outcome.status, error)
+        raise
 
 
 def _still_valid(context: RunContext, action: Action) -> ToolSpec:
@@ -155,9 +170,12 @@ def _still_valid(context: RunContext, action: Action) -> ToolSpec:
 
 
 def _may_retry(thread: Thread, spec: ToolSpec, action: Action) -> bool:
-    in_time = action.retry_until is not None and thread.now < action.retry_until
-    repeatable = spec.idempotent or spec.effect == "read"
-    return action.status == Status.RUNNING and repeatable and in_time and action.attempts < spec.attempts
+    repeatable = (spec.idempotent or spec.effect == "read") and _key_lives(thread, action)
+    return action.status == Status.RUNNING and repeatable and action.attempts < spec.attempts
+
+
+def _key_lives(thread: Thread, action: Action) -> bool:
+    return action.retry_until is not None and thread.now < action.retry_until
 
 
 def _tool_context(action: Action) -> ToolContext:
