@@ -10,11 +10,12 @@ from sqlalchemy import URL, Engine, create_engine, event
 from .errors import StorageError
 from .transaction import CHANNEL
 
-# The server ends a transaction whose process froze, and so frees its locks. The locking here relies on each statement
-# seeing what was committed before it.
+# The server ends a transaction whose process froze, and so frees its locks; an operator's own limits stand. The locking
+# here relies on each statement seeing what was committed before it.
 _SETTINGS = """
-    SET idle_in_transaction_session_timeout = '10s';
-    SET lock_timeout = '15s';
+    SELECT set_config(name, seconds, false)
+    FROM (VALUES ('idle_in_transaction_session_timeout', '10s'), ('lock_timeout', '15s')) AS limits (name, seconds)
+    WHERE current_setting(name) = '0';
     SET default_transaction_isolation = 'read committed';
 """
 _TIMEOUTS = {"connect_timeout": "10", "tcp_user_timeout": "30000", "keepalives_idle": "15"}
