@@ -1,8 +1,10 @@
 """The worker: carries on threads as they become able to move. It holds nothing for those that wait."""
 
+import asyncio
 import concurrent.futures
 import logging
 import threading
+import time
 from collections.abc import Callable
 from typing import Self
 
@@ -17,7 +19,7 @@ from .run import Run
 
 log = logging.getLogger("signoff.worker")
 
-LONGEST_SLEEP, SHORTEST_SLEEP, GRACE_SECONDS = 0.5, 0.02, 10
+LONGEST_SLEEP, SHORTEST_SLEEP, RETRY_SECONDS, GRACE_SECONDS = 0.5, 0.02, 1, 10
 
 _NEXT = (
     select(threads.c.wake_at)
@@ -28,7 +30,10 @@ _NEXT = (
 
 
 class Worker:
-    """Call `run` to work until `stop`, or use it as a context manager to work in the background."""
+    """Call `run` to work until `stop`, or use it as a context manager to work in the background.
+
+    `on_run` is given each run that the worker finishes, on a thread of its own.
+    """
 
     def __init__(self, agent: Agent, *, concurrency: int = 32, on_run: Callable[[Run], object] | None = None) -> None:
         if concurrency < 1:
@@ -37,6 +42,7 @@ class Worker:
         self._concurrency = concurrency
         self._on_run = on_run
         self._stopping = threading.Event()
+        self._paused_until = 0.0
         self._lanes: dict[concurrent.futures.Future[None], Caller] = {}
 
     def __enter__(self) -> Self:
@@ -60,7 +66,7 @@ class Worker:
                         sleep(self._dispatch())
             except StorageError as error:
                 log.error("%s Trying again.", error)
-                self._stopping.wait(1)
+                self._stopping.wait(RETRY_SECONDS)
         concurrent.futures.wait(self._lanes, GRACE_SECONDS)
         for caller in self._lanes.values():
             self._agent._runner.stop(caller)
@@ -68,6 +74,8 @@ class Worker:
 
     def _dispatch(self) -> float:
         """Open a lane for each thread that is due, and say how long to sleep."""
+        if time.monotonic() < self._paused_until:
+            return LONGEST_SLEEP
         self._lanes = {lane: caller for lane, caller in self._lanes.items() if not lane.done()}
         with self._agent.inbox.database.read() as tx:
             free = self._concurrency - len(self._lanes)
@@ -79,7 +87,19 @@ class Worker:
 
     async def _lane(self, caller: Caller) -> None:
         agent = self._agent
-        while not self._stopping.is_set() and (run := await drive.carry_on(agent._setup, agent.graph, caller)):
-            log.info("Thread %s is %s.", run.thread_id, run.status)
-            if self._on_run:
-                self._on_run(run)
+        try:
+            while not self._stopping.is_set() and (run := await drive.carry_on(agent._setup, agent.graph, caller)):
+                log.info("Thread %s is %s.", run.thread_id, run.status)
+                await self._report(run)
+        except StorageError as error:
+            # A database that can be read but not written, as on a full disk, would be asked again without pause.
+            if time.monotonic() > self._paused_until:
+                log.error("%s Trying again.", error)
+            self._paused_until = time.monotonic() + RETRY_SECONDS
+
+    async def _report(self, run: Run) -> None:
+        if self._on_run is not None:
+            try:
+                await asyncio.to_thread(self._on_run, run)
+            except Exception:
+                log.exception("on_run raised for thread %s.", run.thread_id)
