@@ -95,7 +95,8 @@ async def _advance(context: RunContext, graph: Graph) -> None:
         thread.checkpoint = None
     start = None if interrupted else State(reply=None)
     # No checkpoint is needed between the graph's steps, since messages are committed with the ledger.
-    await graph.ainvoke(start, _config(context), context=context, durability="exit", stream_mode=[])
+    async for _ in graph.astream(start, _config(context), context=context, durability="exit", stream_mode=()):
+        pass
 
 
 def _config(context: RunContext) -> RunnableConfig:
