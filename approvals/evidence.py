@@ -11,7 +11,7 @@ from ..storage.values import exact_json
 from .action import Action
 from .conversation import Lookup
 
-MAX_CHECKED = 500
+MAX_CHECKED, MAX_PATH = 500, 120
 
 _WORD = re.compile(r"[a-z0-9]+")
 _LONG_DIGITS = re.compile(r"[0-9]{6,}")
@@ -46,6 +46,9 @@ class Mentions:
 
 def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     """Each plain value within `value`, with its path, such as `items[0].sku`."""
+    # Every value under a key repeats it, so one huge key would cost its length many thousand times.
+    if len(path) > MAX_PATH:
+        path = f"{path[: MAX_PATH // 2]}…{path[1 - MAX_PATH // 2 :]}"
     if isinstance(value, dict) and value:
         for key, item in value.items():
             yield from leaves(item, f"{path}.{key}" if path else key)
@@ -69,12 +72,12 @@ def possibly_invented(action: Action, said: list[str], lookups: list[Lookup]) ->
     """The paths of the ids and amounts that are neither in the customer's words nor in what a tool returned."""
     schema = exact_json(action.schema)
     offered = set(_offered(schema))
-    proposed = dict(leaves(action.proposed_args or action.args))
+    edited, proposed = action.edited, dict(leaves(action.proposed_args))
     claims = (
         (path, claim)
         for path, value in leaves(action.args)
         if (claim := _claim(path, value)) is not None
-        and proposed.get(path) == value
+        and (not edited or proposed.get(path) == value)
         and offered.isdisjoint([("", value), (path.rpartition(".")[2].partition("[")[0], value)])
     )
     records, remarks = [], []

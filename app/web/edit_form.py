@@ -2,7 +2,9 @@
 
 import copy
 import functools
+import hashlib
 import operator
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -109,8 +111,7 @@ class EditForm:
         else:
             control = "number" if likely <= {"integer", "number"} else "json"
         return Field(
-            # A browser would change the line breaks in a name, and a dot could stand for a key or for a step.
-            name="arg." + ".".join(str(s) if str(s).isidentifier() else f"-{str(s).encode().hex()}" for s in path),
+            name=".".join(["arg", *map(_step, path)]),
             path=path,
             control=control,
             text="" if not given else value if control == "text" else readable_json(value),
@@ -137,6 +138,12 @@ class EditForm:
             for branches in unions(part):
                 for branch in branches:
                     yield from self._forms(branch)
+
+
+def _step(key: str | int) -> str:
+    # A browser would change the line breaks in a field's name, and a dot within a key would look like a step.
+    text = str(key)
+    return text if re.fullmatch(r"\w{1,64}", text) else f"-{hashlib.sha256(text.encode()).hexdigest()[:16]}"
 
 
 def _child(form: dict[str, Any], key: str | int) -> Any:
