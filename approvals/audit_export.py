@@ -58,5 +58,6 @@ def _visible(text: str) -> str:
 def _cell(value: object) -> str:
     if value is None:
         return ""
-    text = _FORMULA.sub(r"\g<0>'", _visible(value if isinstance(value, str) else json_text(value)))
+    text = _visible(value if isinstance(value, str) else json_text(value))
+    text = _FORMULA.sub(lambda match: f"{match[0]}'", text)
     return text if len(text) <= MAX_CELL_CHARS else f"{text[:MAX_CELL_CHARS]}… (cut: see the JSON Lines export)"

@@ -11,9 +11,12 @@ from ..storage.values import exact_json
 
 PAGE = 500
 
-SELECT = select(audit, audit_payloads.c.user, audit_payloads.c.salt, audit_payloads.c.payload).outerjoin(
-    audit_payloads, audit_payloads.c.seq == audit.c.seq
+# Given a join, PostgreSQL may read all the payloads for each page.
+_PAYLOAD = (
+    select(audit_payloads.c[name]).where(audit_payloads.c.seq == audit.c.seq).scalar_subquery()
+    for name in ("user", "salt", "payload")
 )
+SELECT = select(audit, *_PAYLOAD)
 _FIRST = SELECT.order_by(audit.c.seq).limit(PAGE)
 _NEXT = _FIRST.where(audit.c.seq > bindparam("after"))
 

@@ -7,7 +7,7 @@ import logging
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, delete, exists, insert, literal, select, update
+from sqlalchemy import bindparam, delete, func, insert, literal, select, update
 
 from ..storage import Transaction
 from ..storage.tables import notifications, receivers
@@ -41,20 +41,22 @@ _THIS_QUEUE = (notifications.c.agent == bindparam("sender")) & (notifications.c.
 _DROP_QUEUE = delete(notifications).where(_THIS_QUEUE)
 _DROP_OF_USER = delete(notifications).where(notifications.c.user == bindparam("user"))
 
-_earlier = notifications.alias("earlier")
-_NEXT_OF_ITS_THREAD = (notifications.c.due_at <= bindparam("now")) & ~exists().where(
-    _earlier.c.thread_id == notifications.c.thread_id,
-    _earlier.c.receiver == notifications.c.receiver,
-    _earlier.c.seq < notifications.c.seq,
+# Scalar subqueries keep PostgreSQL on the indexes, whose statistics are always stale for a queue.
+_other = notifications.alias("other")
+_FIRST_OF_ITS_THREAD = (
+    select(func.min(_other.c.seq))
+    .where(_other.c.thread_id == notifications.c.thread_id, _other.c.receiver == notifications.c.receiver)
+    .scalar_subquery()
 )
+_SENDABLE = (notifications.c.due_at <= bindparam("now")) & (notifications.c.seq == _FIRST_OF_ITS_THREAD)
 _READY = select(receivers.c.name).where(
     receivers.c.agent == bindparam("sender"),
     receivers.c.free_at <= bindparam("by"),
-    exists().where(_ITS_QUEUE, _NEXT_OF_ITS_THREAD),
+    select(notifications.c.seq).where(_ITS_QUEUE, _SENDABLE).limit(1).scalar_subquery().is_not(None),
 )
 _DUE = (
     select(notifications.c.seq, notifications.c.id, notifications.c.attempts, notifications.c.body)
-    .where(_THIS_QUEUE, _NEXT_OF_ITS_THREAD)
+    .where(_THIS_QUEUE, _SENDABLE)
     .order_by(notifications.c.due_at, notifications.c.seq)
     .limit(BATCH)
 )
@@ -65,7 +67,7 @@ _CLAIM = (
 )
 _HOLD = update(receivers).where(_THIS, receivers.c.claim == bindparam("token")).values(free_at=bindparam("until"))
 # SQLite uses the number of a deleted row again.
-_THIS_ROW = (notifications.c.seq == bindparam("row")) & (notifications.c.id == bindparam("event")) & _THIS_QUEUE
+_THIS_ROW = (notifications.c.seq == bindparam("row")) & (notifications.c.id == bindparam("event"))
 _REMOVE = delete(notifications).where(_THIS_ROW)
 _POSTPONE = (
     update(notifications)
@@ -103,10 +105,10 @@ class Claim:
         tx.run(_HOLD, until=tx.now + rest, **self._key)
 
     def remove(self, tx: Transaction, queued: Queued) -> None:
-        tx.run(_REMOVE, row=queued.seq, event=queued.id, **self._key)
+        tx.run(_REMOVE, row=queued.seq, event=queued.id)
 
     def postpone(self, tx: Transaction, queued: Queued, seconds: float, cause: str) -> None:
-        tx.run(_POSTPONE, row=queued.seq, event=queued.id, until=tx.now + seconds, cause=cause, **self._key)
+        tx.run(_POSTPONE, row=queued.seq, event=queued.id, until=tx.now + seconds, cause=cause)
 
 
 def announce(tx: Transaction, kind: str, *, agent: str, thread_id: str, user: str | None, **facts: Any) -> None:

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import cycle
 
 from sqlalchemy import bindparam, func, select
 
@@ -14,6 +15,8 @@ from ..storage.values import exact_json
 from .audit import ERASURE, GENESIS, link_hash, payload_digest
 from .audit_records import SELECT, Record, records
 
+ACTIONS_AT_ONCE = 100
+
 _HEAD_FORM = re.compile(r"(?:([0-9]{1,18}):)?([0-9a-f]{64})")
 _ERASURE = SELECT.where(audit.c.seq == bindparam("seq"), audit.c.event == ERASURE)
 _ENDS = select(*(select(func.max(table.c.seq)).scalar_subquery() for table in (audit, audit_payloads)))
@@ -22,10 +25,13 @@ _ACTIONS = (
     select(actions.c.id, *(actions.c[name] for name in _COMPARED))
     .where(actions.c.id > bindparam("after"))
     .order_by(actions.c.id)
-    .limit(100)
+    .limit(ACTIONS_AT_ONCE)
 )
-_THEIR_RECORDS = SELECT.where(audit.c.action_id > bindparam("after")).where(
-    audit.c.action_id.in_(_ACTIONS.with_only_columns(actions.c.id))
+_SLOTS = [f"id{number}" for number in range(ACTIONS_AT_ONCE)]
+# The range keeps PostgreSQL on the index, and the list leaves out the pruned actions within it.
+_THEIR_RECORDS = SELECT.where(
+    audit.c.action_id.between(bindparam("first"), bindparam("last")),
+    audit.c.action_id.in_([bindparam(slot) for slot in _SLOTS]),
 )
 
 
@@ -119,11 +125,11 @@ def _ledger_fault(database: Database) -> str | None:
     while True:
         logged = defaultdict(list)
         with database.read() as tx:
-            rows = tx.all(_ACTIONS, after=after)
-            for record in sorted(map(Record._make, tx.all(_THEIR_RECORDS, after=after))):
+            if not (rows := tx.all(_ACTIONS, after=after)):
+                return None
+            ids = dict(zip(_SLOTS, cycle(row[0] for row in rows)), first=rows[0][0], last=rows[-1][0])
+            for record in sorted(map(Record._make, tx.all(_THEIR_RECORDS, **ids))):
                 logged[record.action_id].append(record)
-        if not rows:
-            return None
         for after, *row in rows:
             if not logged[after]:
                 return f"Action {after} is in the ledger, but has no record in the audit log."

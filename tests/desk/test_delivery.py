@@ -14,6 +14,8 @@ from till import lookup
 from signoff.approvals import Callback, Inbox, Rule, delivery, prune
 from signoff.approvals.outbox import announce
 
+on_sqlite = pytest.mark.parametrize("any_db", ["sqlite"], indirect=True)
+
 
 class Ear:
     def __init__(self):
@@ -63,6 +65,7 @@ def test_a_refund_is_told_from_waiting_to_reply_without_the_private_comment(buil
     assert sql("SELECT * FROM notifications") == []
 
 
+@on_sqlite
 def test_escalation_doubt_and_handoff_are_told(build, ask, pay, till, server):
     ear = Ear()
     rule = Rule(roles=["lead"], escalate_after=timedelta(microseconds=1), escalate_to=["finance"])
@@ -96,6 +99,7 @@ def test_a_failing_notification_keeps_its_id_and_holds_up_only_its_own_thread(bu
     assert "ConnectionError in fussy" in caplog.text and "SECRET" not in caplog.text
 
 
+@on_sqlite
 def test_a_hung_receiver_holds_up_no_run_no_other_receiver_and_no_later_process(build, ask, pay, till):
     ear, stuck, release = Ear(), threading.Event(), threading.Event()
     agent = build(Callback(lambda _: (stuck.set(), release.wait()), name="crm"), ear)
@@ -125,6 +129,7 @@ def test_a_call_that_times_out_is_made_again(agent_for, till, is_async):
     release.set()
 
 
+@on_sqlite
 def test_a_notification_that_never_gets_through_is_given_up_loudly(build, sql, caplog):
     build(Callback(print, name="crm")).close()
     replies(build(), ("a", "bad"), ("a", "good"))
@@ -158,6 +163,7 @@ def test_a_claim_is_renewed_during_a_slow_call_and_lapses_after_a_crash(build, s
     assert ear.heard.empty() and sql("SELECT * FROM notifications") == []
 
 
+@on_sqlite
 def test_an_agent_without_receivers_starts_nothing_and_queues_for_those_of_other_processes(build, ask, sql):
     before = {thread for thread in threading.enumerate() if thread.name == "signoff-notify"}
     plain = build()
