@@ -1,0 +1,251 @@
+"""Run refunds over four workers that are killed and frozen at random, and judge them by the bank's own log.
+
+    python benchmarks/chaos.py {sqlite,postgresql} [--workflows 2000] [--seed 1] [--seconds 600]
+
+docs/guarantees.md gives the method. Exits with 1 on any duplicate, unapproved, lost or stuck workflow.
+"""
+
+import argparse
+import multiprocessing
+import os
+import random
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter, defaultdict
+from contextlib import ExitStack, suppress
+from decimal import Decimal
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+import chaos_bank
+import chaos_shop
+from chaos_shop import LEASE_SECONDS, acknowledged, asked_amount
+from openai_server import OpenAIServer
+from postgres_cluster import Cluster
+
+from signoff.approvals import ApprovalError, AuditLog, Inbox, StorageError
+from signoff.graph import Agent
+
+WORKERS = 4
+WORKFLOWS_PER_FAULT = 10
+EDITED_AMOUNT = Decimal("7.77")
+
+forks = multiprocessing.get_context("forkserver")
+forks.set_forkserver_preload(
+    ["httpcore2", "langchain_openai", "openai.resources", "psycopg", "signoff.graph.models.wire"]
+)
+
+
+def due_amount(order):
+    """What the approver allows: one order in seven is rejected, and one in eleven edited."""
+    if order % 7 == 0:
+        return None
+    return EDITED_AMOUNT if order % 11 == 0 else asked_amount(order)
+
+
+class Workers:
+    """Four processes, and the faults that befall them."""
+
+    def __init__(self, db, model_url, bank_port, workflows, folder):
+        self._settings = [(db, model_url, bank_port, range(n, workflows, WORKERS), folder) for n in range(WORKERS)]
+        self._processes = [self._start(number) for number in range(WORKERS)]
+        self._thaw_at = {}
+        self.faults = Counter()
+
+    @property
+    def frozen(self):
+        return len(self._thaw_at)
+
+    def strike(self, chance):
+        """Kill a worker, or freeze it for longer than its leases last."""
+        if awake := [number for number in range(WORKERS) if number not in self._thaw_at]:
+            number = chance.choice(awake)
+            if chance.random() < 0.7:
+                self._kill(number)
+                self._processes[number] = self._start(number)
+                self.faults["kills"] += 1
+            else:
+                os.kill(self._processes[number].pid, signal.SIGSTOP)
+                self._thaw_at[number] = time.monotonic() + LEASE_SECONDS * chance.uniform(1.1, 2)
+                self.faults["freezes"] += 1
+
+    def tend(self):
+        """Thaw those whose time is up, and replace any that could not open the database."""
+        for number, process in enumerate(self._processes):
+            if not process.is_alive():
+                self._thaw_at.pop(number, None)
+                self._processes[number] = self._start(number)
+            elif self._thaw_at.get(number, float("inf")) < time.monotonic():
+                del self._thaw_at[number]
+                os.kill(process.pid, signal.SIGCONT)
+
+    def kill_all(self):
+        for number in range(WORKERS):
+            self._kill(number)
+
+    def _kill(self, number):
+        self._processes[number].kill()
+        self._processes[number].join()
+
+    def _start(self, number):
+        process = forks.Process(target=chaos_shop.work, args=self._settings[number], daemon=True)
+        process.start()
+        return process
+
+
+class Approver(threading.Thread):
+    """Decides whatever is open, and settles an `unknown` action by looking at the bank's log."""
+
+    def __init__(self, db, bank_log):
+        super().__init__(daemon=True)
+        self._db, self._bank_log = db, bank_log
+        self.stopping = threading.Event()
+        self.approved_at, self.decided, self.settled, self.asked_again = {}, set(), set(), set()
+
+    def run(self):
+        while not self.stopping.is_set():
+            with suppress(StorageError), Inbox(self._db) as inbox:
+                # It lets go of the database each time, so that a SQLite file is at times open in no process at all.
+                for action in inbox.pending():
+                    with suppress(ApprovalError):
+                        self._decide(inbox, action, action.args["order"])
+            self.stopping.wait(0.2)
+
+    def _decide(self, inbox, action, order):
+        if action.status == "unknown":
+            happened = any(row["order"] == order for row in chaos_bank.read_log(self._bank_log))
+            self.settled.add(order)
+            inbox.resolve(action.id, by="bob", happened=happened)
+            return
+        if order in self.decided:
+            self.asked_again.add(order)
+        if (amount := due_amount(order)) is None:
+            inbox.reject(action.id, by="bob")
+        else:
+            self.approved_at.setdefault(order, time.time())
+            inbox.approve(action.id, by="bob", args={"order": order, "amount": amount})
+        self.decided.add(order)
+
+
+def restart_database(cluster, workers):
+    """PostgreSQL stops with no checkpoint. SQLite has no server, so there every worker dies at once."""
+    if cluster:
+        cluster.crash()
+        time.sleep(1)
+        cluster.start()
+    else:
+        workers.kill_all()
+    workers.faults["database restarts"] += 1
+
+
+def all_done(agent, workflows):
+    with suppress(StorageError):
+        return len(agent.threads(status="done")) == workflows
+    return False
+
+
+def judge(agent, approver, requests, workflows):
+    """What went wrong, as the orders of each kind."""
+    payments, actions = defaultdict(list), defaultdict(list)
+    for row in requests:
+        payments[row["order"]] += [row] * row["paid"]
+    for action in agent.inbox.history():
+        actions[action.args["order"]].append(action)
+    done = {int(thread.id) for thread in agent.threads(status="done")}
+
+    def unapproved(order, row):
+        return Decimal(row["amount"]) != due_amount(order) or row["at"] < approver.approved_at.get(order, float("inf"))
+
+    def lost(order):
+        said = [message["content"] for message in agent.history(str(order)) if message["role"] == "user"]
+        unpaid = due_amount(order) and not payments[order] and order not in approver.settled
+        return said != chaos_shop.messages(order) or unpaid or order in approver.asked_again
+
+    def misrecorded(order):
+        status = "succeeded" if payments[order] else "failed" if due_amount(order) else "rejected"
+        return [action.status for action in actions[order]] != [status]
+
+    return {
+        "duplicates": [order for order, rows in payments.items() if len(rows) > 1],
+        "unapproved": [order for order, rows in payments.items() if any(unapproved(order, row) for row in rows)],
+        "lost": [order for order in done if lost(order)],
+        "stuck": [order for order in range(workflows) if order not in done],
+        "ledger differs from the bank": [order for order in done if misrecorded(order)],
+    }
+
+
+def run(options, stack):
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="signoff-chaos-")))
+    bank_log, workflows, chance = folder / "bank", options.workflows, random.Random(options.seed)
+    for path in (bank_log, folder / "acknowledged"):
+        path.touch()
+    cluster = stack.enter_context(Cluster(durable=True)) if options.database == "postgresql" else None
+    db = cluster.new_database() if cluster else f"sqlite:///{folder}/signoff.db"
+    model = stack.enter_context(OpenAIServer())
+    model.respond = chaos_shop.clerk
+    bank = forks.Process(target=chaos_bank.serve, args=(bank_log, ports := forks.Queue()), daemon=True)
+    bank.start()
+    stack.callback(bank.kill)
+    bank_port = ports.get(timeout=120)
+    observer = stack.enter_context(Agent(model.model(), chaos_shop.refund_tools(bank_port), db=db))
+    observer.inbox.close()
+
+    workers, approver = Workers(db, model.url, bank_port, workflows, folder), Approver(db, bank_log)
+    stack.callback(workers.kill_all)
+    approver.start()
+    # Faults come by progress and not by the clock, so that a slow machine sees as many as a fast one.
+    strikes = sorted(chance.sample(range(1, workflows), workflows // WORKFLOWS_PER_FAULT), reverse=True)
+    started = time.monotonic()
+    while time.monotonic() < started + options.seconds:
+        time.sleep(chance.uniform(0.05, 0.3))
+        workers.tend()
+        if len(approver.decided) >= workflows / 2 and not workers.faults["database restarts"]:
+            restart_database(cluster, workers)
+        elif strikes and len(approver.decided) >= strikes[-1]:
+            strikes.pop()
+            workers.strike(chance)
+        elif len(acknowledged(folder)) == workflows and not workers.frozen and all_done(observer, workflows):
+            break
+    seconds = time.monotonic() - started
+    approver.stopping.set()
+    workers.kill_all()
+    approver.join()
+
+    requests = chaos_bank.read_log(bank_log)
+    wrong = judge(observer, approver, requests, workflows)
+    verification = AuditLog(observer.inbox.database).verify()
+    paid = {row["order"] for row in requests}
+    figures = {
+        "workflows": workflows,
+        "seconds": round(seconds),
+        **workers.faults,
+        "payments": sum(row["paid"] for row in requests),
+        "rejected": sum(due_amount(order) is None for order in range(workflows)),
+        "retries that the bank knew by their key": sum(not row["paid"] for row in requests),
+        "unknown, settled by the approver": len(approver.settled),
+        "of those, never paid": len(approver.settled - paid),
+        "malformed model requests": len(model.refused),
+        **{kind: f"{len(orders)} {orders[:10] or ''}" for kind, orders in wrong.items()},
+    }
+    for name, figure in figures.items():
+        print(f"{name:42}{figure}")
+    print(verification)
+    return any(wrong.values()) or bool(model.refused) or not verification
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("database", choices=["sqlite", "postgresql"])
+    parser.add_argument("--workflows", type=int, default=2000)
+    parser.add_argument("--seed", type=int, default=1, help="of the faults' order and timing")
+    parser.add_argument("--seconds", type=float, default=600, help="after which unfinished workflows count as stuck")
+    options = parser.parse_args()
+    with ExitStack() as stack:
+        return run(options, stack)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
