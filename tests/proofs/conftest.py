@@ -12,9 +12,13 @@ def journal(tmp_path):
 
 @pytest.fixture
 def shop(agent_for, server, journal, any_db):
-    """Builds agents in this process. Options go to `shop_tools`."""
+    """Builds agents in this process. Further options go to `shop_tools`."""
     server.respond = clerk
-    return lambda **options: agent_for(shop_tools(journal, **options), db=any_db)
+
+    def shop(*, db=any_db, lease=30, policy=None, **options):
+        return agent_for(shop_tools(journal, **options), db=db, lease_seconds=lease, policy=policy)
+
+    return shop
 
 
 @pytest.fixture

@@ -1,9 +1,11 @@
 """What customers and approvers do in other processes."""
 
+import os
+import resource
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from signoff.approvals import ApprovalError
+from signoff.approvals import ApprovalError, Inbox
 
 
 def messages(order):
@@ -42,3 +44,26 @@ def chat_on_eight_threads(agent, name):
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(chat, range(8)))
+
+
+def open_when_all_are_ready(db, barrier):
+    barrier.wait()
+    with Inbox(db) as inbox:
+        assert inbox.pending() == []
+
+
+def limit_files(agent, size):
+    """No file of this process may be written past so many bytes. To a program, that is a full disk."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))
+
+
+def resume_in_a_fork(agent, thread_id):
+    """As Celery and Gunicorn do: the agent is built, and used, before the fork."""
+    if (child := os.fork()) == 0:
+        done = False
+        try:
+            done = agent.resume(thread_id).status == "done"
+            agent.close()
+        finally:
+            os._exit(not done)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

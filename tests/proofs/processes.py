@@ -1,12 +1,16 @@
 """Real processes that serve an agent, and can be killed or frozen at an exact point."""
 
 import collections
+import functools
 import multiprocessing
 import os
 import signal
 import threading
 import time
 from contextlib import ExitStack
+from multiprocessing import forkserver
+from pathlib import Path
+from unittest import mock
 
 import psutil
 from langchain_openai import ChatOpenAI
@@ -20,22 +24,16 @@ from .tap import tapped
 PATIENCE = 60
 SHORT_LEASE = 0.3
 
-# Importing takes seconds and forking milliseconds, so every child is forked from one process that has imported it all.
-forks = multiprocessing.get_context("forkserver")
-forks.set_forkserver_preload(
-    [
-        "alembic.command",
-        "langchain_openai",
-        "openai.resources",
-        "psutil",
-        "psycopg",
-        "pytest",
-        "signoff.graph",
-        "signoff.graph.models.wire",
-        "sqlalchemy.dialects.postgresql",
-        "sqlalchemy.dialects.sqlite",
-    ]
-)
+
+@functools.cache
+def forks():
+    """Importing takes seconds and forking milliseconds, so every child is forked from one server that has imported."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["proofs.preloaded"])
+    path = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(path)):
+        forkserver.ensure_running()
+    return context
 
 
 def until(condition):
@@ -47,13 +45,25 @@ def until(condition):
     return found
 
 
+class Stall:
+    """A step of the model, or a part of a tool, that lasts until it is released."""
+
+    def __init__(self, answer=None):
+        self.begun, self.release, self._answer = threading.Event(), threading.Event(), answer
+
+    def __call__(self, *arguments):
+        self.begun.set()
+        self.release.wait(PATIENCE)
+        return self._answer
+
+
 class Process:
     """An agent in another process. At the point `at`, such as "after commit 3", it sends itself the signal `fate`."""
 
     def __init__(self, model_url, db, journal, *, at=None, fate=signal.SIGKILL, lease=SHORT_LEASE, **refund_options):
-        self._pipe, theirs = forks.Pipe()
+        self._pipe, theirs = forks().Pipe()
         settings = theirs, model_url, db, journal, at, fate, lease, refund_options
-        self._child = forks.Process(target=_serve, args=settings, daemon=True)
+        self._child = forks().Process(target=_serve, args=settings, daemon=True)
         self._child.start()
         theirs.close()
 

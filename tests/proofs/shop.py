@@ -1,14 +1,20 @@
 """The application under proof. Its side effects go into a file, which outlives any process and judges them all."""
 
+import itertools
 import json
 import re
 from decimal import Decimal
 from pathlib import Path
 
 from openai_server import call
-from sqlalchemy import NullPool, create_engine, make_url, text
+from sqlalchemy import NullPool, create_engine, text
 
 from signoff.tools import Registry
+
+CUT_CONNECTIONS = """
+    SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity
+    WHERE datname = current_database() AND pid <> pg_backend_pid() AND backend_type = 'client backend'
+"""
 
 
 class Journal:
@@ -30,18 +36,26 @@ class Journal:
         return [key for subject, key in self.rows(kind) if subject == order]
 
 
-def shop_tools(journal, reach=lambda point: None, **options):
-    """`reach` hears of each point that a refund passes, and `options` go to the refund tool."""
-    tools = Registry()
+def shop_tools(journal, reach=lambda point: None, outages=0, **options):
+    """`reach` hears of each point that a refund passes, and `options` go to the refund tool.
+
+    The first so many calls of that tool, the `outages`, can't connect.
+    """
+    tools, calls = Registry(), itertools.count()
+
+    def check(args, context):
+        reach("check")
 
     @tools.register(effect="read")
     def query_order(order: str):
         """Look up an order."""
         return {"order": order, "paid": 100}
 
-    @tools.register(**{"effect": "money", "timeout": 120, "check": lambda *_: reach("check"), **options})
+    @tools.register(**{"effect": "money", "timeout": 120, "check": check, **options})
     def refund_order(order: str, amount: Decimal, idempotency_key: str):
         """Pay money back for an order."""
+        if next(calls) < outages:
+            raise ConnectionError("The bank is down.")
         reach("before paying")
         journal.add("refund", order, idempotency_key)
         reach("after paying")
@@ -75,10 +89,7 @@ def clerk(request):
 
 def sql(db, *statements):
     """Run statements past Signoff, and give the rows of the last."""
-    url = make_url(db)
-    engine = create_engine(
-        url.set(drivername=url.drivername.replace("postgresql", "postgresql+psycopg")), poolclass=NullPool
-    )
+    engine = create_engine(db, poolclass=NullPool)
     with engine.begin() as connection:
         for statement in statements:
             result = connection.execute(text(statement))

@@ -1,0 +1,16 @@
+"""What the fork server does once, so that no child has to."""
+
+import gc
+
+import alembic.command  # noqa: F401
+import pytest  # noqa: F401
+import sqlalchemy.dialects.postgresql
+import sqlalchemy.dialects.sqlite  # noqa: F401
+from langchain_openai import ChatOpenAI
+
+import signoff.graph.models.wire  # noqa: F401
+
+from . import customers, processes  # noqa: F401
+
+ChatOpenAI(model="test-model", api_key="sk-test-key", base_url="http://127.0.0.1/v1")
+gc.freeze()

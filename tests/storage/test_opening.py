@@ -1,0 +1,117 @@
+"""A database is made once, in the declared form, and one that isn't ours to change is left as it is."""
+
+import os
+import stat
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from proofs.customers import open_when_all_are_ready
+from proofs.processes import PATIENCE, forks
+from proofs.shop import sql
+from sqlalchemy import NullPool, create_engine
+from till import refund
+
+from signoff.storage import Database, StorageError, versions
+from signoff.storage.tables import metadata
+
+
+def definitions(db):
+    """What Alembic's comparison leaves out: keys, the conditions of indexes, and SQLite's table options."""
+    if db.startswith("sqlite"):
+        query = "SELECT name, sql FROM sqlite_master"
+    else:
+        query = "SELECT indexname, indexdef FROM pg_indexes WHERE schemaname = 'public'"
+    return {name: text for name, text in sql(db, query) if versions.VERSION_TABLE not in name}
+
+
+def test_the_migrations_make_exactly_the_declared_tables(any_db):
+    Database(any_db).close()
+    engine, migrated = create_engine(any_db, poolclass=NullPool), definitions(any_db)
+    with engine.begin() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": versions.VERSION_TABLE})
+        assert compare_metadata(context, metadata) == []
+        metadata.drop_all(connection)
+        metadata.create_all(connection)
+    assert definitions(any_db) == migrated
+
+
+def test_the_current_format_is_the_newest_migration():
+    assert ScriptDirectory(Path(versions.__file__).with_name("migrations")).get_current_head() == versions.CURRENT
+
+
+def test_several_processes_open_one_new_database_at_once(any_db):
+    together = forks().Barrier(6)
+    processes = [forks().Process(target=open_when_all_are_ready, args=(any_db, together)) for _ in range(6)]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join(PATIENCE)
+    assert [process.exitcode for process in processes] == [0] * 6
+    assert sql(any_db, f"SELECT * FROM {versions.VERSION_TABLE}") == [(versions.CURRENT,)]
+
+
+def test_a_newer_format_is_refused_untouched(any_db, tmp_path):
+    def state():
+        return definitions(any_db), [path.read_bytes() for path in tmp_path.iterdir()]
+
+    sql(
+        any_db,
+        f"CREATE TABLE {versions.VERSION_TABLE} (version_num TEXT)",
+        f"INSERT INTO {versions.VERSION_TABLE} VALUES ('9999')",
+    )
+    before = state()
+    with pytest.raises(StorageError, match=r"format 9999, newer .* Upgrade Signoff"):
+        Database(any_db)
+    assert state() == before
+
+
+def test_another_programs_table_of_the_same_name_is_refused(any_db):
+    sql(any_db, "CREATE TABLE messages (words TEXT)")
+    with pytest.raises(StorageError, match="another program's table 'messages'"):
+        Database(any_db)
+
+
+def test_a_sqlite_file_and_its_log_are_readable_by_their_owner_only(agent_for, till, server, tmp_path):
+    server.script(refund())
+    umask = os.umask(0)
+    try:
+        agent_for(till.tools).run("Refund")
+    finally:
+        os.umask(umask)
+    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()}
+    assert modes == {"signoff.db": 0o600, "signoff.db-wal": 0o600, "signoff.db-shm": 0o600}
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("signoff.db", "not a URL"),
+        ("sqlite://", "must outlive the process"),
+        ("sqlite:///missing/signoff.db", "No such file or directory"),
+        ("sqlite:///notes.txt", "not a database"),
+        ("mysql://127.0.0.1/shop", "not in mysql"),
+    ],
+)
+def test_a_url_that_cannot_serve_is_refused_with_the_cause(url, cause):
+    Path("notes.txt").write_text("Remember the milk. " * 10)
+    with pytest.raises(StorageError, match=cause):
+        Database(url)
+
+
+def test_an_error_never_shows_the_password(cluster):
+    with pytest.raises(StorageError, match="does not exist") as raised:
+        Database(f"postgresql://signoff:hunter2@127.0.0.1:{cluster.port}/missing?password=hunter2")
+    assert "hunter2" not in str(raised.value)
+
+
+def test_the_write_ahead_log_stays_short(db, tmp_path):
+    with closing(Database(db)) as database:
+        add = metadata.tables["results"].insert()
+        for number in range(24):
+            database.write(lambda tx, number=number: tx.run(add, thread_id="t", id=str(number), body="x" * 2**20))
+        assert (tmp_path / "signoff.db-wal").stat().st_size < 8 * 2**20
+    assert sql(db, "SELECT count(*) FROM results") == [(24,)]
