@@ -36,6 +36,8 @@ class Field:
     # What it means to leave the field empty.
     empty: Any
     description: str = ""
+    # As JSON. The approver must know what an emptied field will turn into.
+    default: str = ""
     choices: tuple[Any, ...] = ()
 
     @property
@@ -101,6 +103,8 @@ class EditForm:
     def _field(self, path: Path, value: Any, node: Node, required: bool) -> Field:
         allowed, given = kinds(node, self._root), value is not _ABSENT and value is not None
         likely = {kind_of(value)} if given else allowed - {"null"}
+        empty = None if "null" in allowed else "" if required else _ABSENT
+        said = {key: form[key] for form in self._forms(node) for key in ("description", "default") if key in form}
         choices = self._choices(node)
         if given and value not in choices:
             choices = []
@@ -115,8 +119,9 @@ class EditForm:
             path=path,
             control=control,
             text="" if not given else value if control == "text" else readable_json(value),
-            empty=None if "null" in allowed else "" if required else _ABSENT,
-            description=next((str(form["description"]) for form in self._forms(node) if "description" in form), ""),
+            empty=empty,
+            description=str(said.get("description", "")),
+            default=readable_json(said["default"]) if empty is _ABSENT and "default" in said else "",
             choices=tuple(choice for choice in choices if choice is not None),
         )
 

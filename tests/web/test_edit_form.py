@@ -18,7 +18,7 @@ SCHEMA = {
         "note": {"type": "string", "description": "Printed on the slip"},
         "lines": {"type": "array", "items": {"$ref": "#/$defs/line"}},
         "speed": {"enum": ["slow", "fast", 2]},
-        "gift": {"type": "boolean"},
+        "gift": {"type": "boolean", "default": False},
         "memo": {"anyOf": [{"type": "string"}, {"type": "null"}]},
         "count": {"type": "integer"},
         "extra": {},
@@ -66,7 +66,7 @@ def test_no_value_is_changed_by_its_trip_through_the_form(edit):
     @given(text, values)
     @settings(max_examples=30, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
     def trip(note, extra):
-        args = {"note": note, "lines": [], "extra": extra}
+        args = {"note": note, "lines": [], "gift": True, "extra": extra}
         action, _ = edit({"arg.count": "1"}, args)
         assert action.args == args | {"count": 1}
 
@@ -91,6 +91,11 @@ def test_each_kind_of_field_gives_a_value_of_its_type(edit, typed, changed):
 
 def test_an_emptied_field_is_null_where_the_schema_allows_it(edit):
     assert edit({"arg.memo": ""}, ARGS | {"memo": "Ring twice"})[0].args["memo"] is None
+
+
+def test_the_form_gives_each_fields_description_and_default(ask, sign_in):
+    page = sign_in("bob").open(f"/actions/{ask(call('ship', ARGS)).id}/edit")
+    assert "Printed on the slip" in page.text and "false if not set" in page.text
 
 
 def test_items_come_and_go_in_json(edit):
