@@ -4,8 +4,9 @@ import json
 import os
 from collections import defaultdict
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from operator import attrgetter
 from typing import Annotated
 
 from hypothesis import HealthCheck, Phase, settings
@@ -25,10 +26,9 @@ from signoff.tools import Registry, ToolError
 LEASE, EXPIRY, LARGE = 600, 36_000, 100
 USERS = {"t1": "alice", "t2": "alice", "t3": "mallory"}
 
+refund_tools = st.sampled_from(["refund", "safe_refund"])
 good_calls = st.one_of(
-    st.tuples(
-        st.sampled_from(["refund", "safe_refund"]), st.sampled_from([f'{{"amount": {n}}}' for n in (5, 13, 500)])
-    ),
+    st.tuples(refund_tools, st.sampled_from([f'{{"amount": {n}}}' for n in (5, 13, 500)])),
     st.tuples(st.sampled_from(["email", "close_account", "look_up"]), st.just("{}")),
 )
 bad_calls = st.sampled_from([("refund", '{"amount": -1}'), ("refund", '{"amount": 1'), ("wire_money", "{}")])
@@ -44,6 +44,12 @@ troubles = st.one_of(
     st.tuples(
         st.sampled_from(["takeover", "approval", "cancellation"]), st.sampled_from(["model", "check"]), st.just(0)
     ),
+)
+troubles_of_a_payment = st.sampled_from(
+    [
+        *((kind, "tool", 0) for kind in ("crash", "takeover", "fault", "refusal")),
+        *(("crash", point, later) for point in ("before commit", "after commit") for later in (1, 2)),
+    ]
 )
 
 
@@ -169,26 +175,39 @@ class Histories(RuleBasedStateMachine):
         if self.attempt(send, trouble) | (again and self.attempt(send, None)):
             self.accepted[thread].append(text)
 
+    @rule(thread=threads, tool=refund_tools, trouble=troubles_of_a_payment)
+    def refund_through_trouble(self, thread, tool, trouble):
+        self.message(thread, [(tool, f'{{"amount": {20 + self.sent}}}')], None, False)
+        self.approve_one(-1, "bob")
+        self.attempt(lambda: self.agent.resume(thread), trouble)
+
     @precondition(lambda self: any(action.status == "pending" for action in self.actions))
-    @rule(pick=picks, by=people, amount=st.sampled_from([None, None, -1, 7, 900]))
+    @rule(pick=picks, by=people, amount=st.sampled_from([900, None, 7, -1]))
     def approve(self, pick, by, amount):
         self.approve_one(pick, by, amount)
 
     @precondition(lambda self: any(action.status == "pending" for action in self.actions))
-    @rule(by=people, trouble=troubles)
-    def approve_and_resume(self, by, trouble):
+    @rule(by=people, amount=st.sampled_from([900, 7, None]), trouble=troubles)
+    def approve_and_resume(self, by, amount, trouble):
         thread = self.having("pending")[0].thread_id
-        self.approve_one(0, by)
+        self.approve_one(0, by, amount)
         self.attempt(lambda: self.agent.resume(thread), trouble)
 
+    @precondition(lambda self: any(action.status == "pending" for action in self.actions))
+    @rule(trouble=st.sampled_from(["approval", "takeover", "cancellation"]))
+    def ask_for_news(self, trouble):
+        self.message(self.having("pending")[0].thread_id, [], (trouble, "model", 0), False)
+
     @precondition(lambda self: any(action.status in ("pending", "approved") for action in self.actions))
-    @rule(how=st.sampled_from(["reject", "cancel", "expire"]), pick=picks)
+    @rule(how=st.sampled_from(["reject", "cancel"]), pick=picks)
     def turn_down(self, how, pick):
-        if how == "expire":
-            self.closed |= {action.id: "expired" for action in self.having("pending", "approved") if action.expires_at}
-            pass_time(self.db, EXPIRY)
-        else:
-            self.decide(getattr(self.inbox, how), ["pending", *["approved"] * (how == "cancel")], pick)
+        self.decide(getattr(self.inbox, how), ["pending", *["approved"] * (how == "cancel")], pick)
+
+    @precondition(lambda self: any(action.status == "pending" and action.expires_at for action in self.actions))
+    @rule()
+    def let_them_expire(self):
+        self.closed |= {action.id: "expired" for action in self.having("pending", "approved") if action.expires_at}
+        pass_time(self.db, EXPIRY)
 
     @precondition(lambda self: any(action.status == "unknown" for action in self.actions))
     @rule()
@@ -216,6 +235,7 @@ class Histories(RuleBasedStateMachine):
         assert {key for key, _ in self.world.effects} <= {action.id for action in self.actions}, "G4: not recorded"
         for thread in self.agent.threads():
             self.check_thread(thread.id)
+            self.check_nothing_sleeps(thread)
         assert self.server.refused == [], "G6"
         # This compares each action with its last record, as well as each record with the one before.
         assert (verification := AuditLog(self.inbox.database).verify()), f"G7: {verification}"
@@ -242,6 +262,16 @@ class Histories(RuleBasedStateMachine):
         self.histories[thread] = history
         said = [message["content"] for message in map(json.loads, history) if message["role"] == "user"]
         assert len(set(said)) == len(said) and set(self.accepted[thread]) <= set(said), "G5"
+
+    def check_nothing_sleeps(self, thread):
+        """If no worker would take a thread, there must be nothing to do in it."""
+        if thread.wakes_at is None or thread.wakes_at > datetime.now(UTC):
+            actions = sorted(
+                (each for each in self.actions if each.thread_id == thread.id), key=attrgetter("result_seq")
+            )
+            unfinished = [action for action in actions if action.ended_at is None]
+            assert not unfinished or unfinished[0].is_open, "G5: a decision was not acted on"
+            assert thread.status == ("waiting" if unfinished else "done"), "G5: a decision was not noticed"
 
     def teardown(self):
         """Whatever came before, workers and people can bring every thread to its end."""
@@ -272,7 +302,7 @@ def test_no_history_breaks_a_guarantee(server, any_db):
             lambda: Histories(world, agent, server, any_db),
             settings=settings(
                 max_examples=int(os.environ.get("HISTORIES", 20 if any_db.startswith("sqlite") else 6)),
-                stateful_step_count=16,
+                stateful_step_count=14,
                 derandomize=True,
                 deadline=None,
                 database=None,
