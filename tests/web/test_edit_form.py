@@ -100,7 +100,7 @@ def test_the_form_gives_each_fields_description_and_default(ask, sign_in):
 
 def test_items_come_and_go_in_json(edit):
     action, _ = edit({"json": '{"note": "",\r\n"lines": [{}, {"price": 1.10}]}'}, query="?json=1")
-    assert json_text(action.args) == '{"note":"","lines":[{},{"price":1.10}]}'
+    assert json_text(action.args) == '{"note":"","lines":[{},{"price":1.10}],"gift":false}'
 
 
 def test_arguments_with_very_many_values_are_edited_as_json(edit):
