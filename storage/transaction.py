@@ -45,7 +45,12 @@ class Transaction:
 
     def run_many(self, statement: ClauseElement, rows: list[dict[str, Any]]) -> None:
         sql, literals = _compiled(statement, self._dialect)
-        self._cursor.executemany(sql, [literals | row for row in rows])
+        if self._postgres:
+            # psycopg's `executemany` stops the server's idle timer, so a frozen process would keep its locks for good.
+            for row in rows:
+                self._cursor.execute(sql, literals | row)
+        else:
+            self._cursor.executemany(sql, [literals | row for row in rows])
 
     def all(self, statement: ClauseElement, /, **values: Any) -> list[Any]:
         self.run(statement, **values)
