@@ -41,6 +41,8 @@ class Cluster:
 
     def start(self):
         settings = f"-h 127.0.0.1 -p {self.port} -k '' -c max_connections=200 -c fsync={self._durable}"
+        if not self._durable:
+            settings += " -c wal_level=minimal -c max_wal_senders=0 -c autovacuum=off"
         self._run("pg_ctl", "start", "--wait", "--log", f"{self._folder}/log", "--options", settings)
 
     def crash(self):

@@ -3,7 +3,6 @@
 import gc
 
 import alembic.command  # noqa: F401
-import pytest  # noqa: F401
 import sqlalchemy.dialects.postgresql
 import sqlalchemy.dialects.sqlite  # noqa: F401
 from langchain_openai import ChatOpenAI

@@ -13,6 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 import psutil
+import pytest
 from langchain_openai import ChatOpenAI
 from sqlalchemy import Pool, event
 
@@ -22,7 +23,10 @@ from .shop import shop_tools
 from .tap import tapped
 
 PATIENCE = 60
-SHORT_LEASE = 0.3
+SHORT_LEASE = 0.2
+
+only_sqlite = pytest.mark.parametrize("any_db", ["sqlite"], indirect=True)
+only_postgresql = pytest.mark.parametrize("any_db", ["postgresql"], indirect=True)
 
 
 @functools.cache

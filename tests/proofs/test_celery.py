@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -21,11 +22,11 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 @contextmanager
 def running(*command, **options):
-    with subprocess.Popen(command, **options) as process:
+    with subprocess.Popen(command, start_new_session=True, **options) as process:
         try:
             yield process
         finally:
-            process.terminate()
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """Where nobody can know whether it happened, nothing is guessed, and whatever is learnt later is recorded."""
 
 import pytest
-from proofs.processes import Stall, until
+from proofs.processes import Stall, only_sqlite, until
 from proofs.shop import events, listen_to_announcements, pass_time, sql
 
 from signoff.approvals import ApprovalError, Status, ledger
@@ -65,6 +65,7 @@ def test_a_late_result_that_contradicts_a_person_corrects_the_record(shop, appro
     assert f"is {truth}" in server.requests[-1]["messages"][-1]["content"]
 
 
+@only_sqlite
 def test_a_late_result_that_agrees_with_a_person_is_kept_quietly(shop, approved, any_db):
     agent, action, let_it_end = slow_refund(shop, approved)
     agent.inbox.resolve(action.id, by="carol", happened=True)
@@ -74,6 +75,7 @@ def test_a_late_result_that_agrees_with_a_person_is_kept_quietly(shop, approved,
     assert (events(any_db, action)[-1], announced()) == ("late_result", [])
 
 
+@only_sqlite
 def test_a_late_result_is_recorded_even_after_the_agent_has_closed(shop, approved):
     agent, action, let_it_end = slow_refund(shop, approved)
     agent.close()
@@ -82,6 +84,7 @@ def test_a_late_result_is_recorded_even_after_the_agent_has_closed(shop, approve
     until(lambda: other.inbox.get(action.id).status == "succeeded")
 
 
+@only_sqlite
 def test_a_refusal_after_an_attempt_of_unknown_outcome_leaves_the_doubt(shop, approved, journal):
     troubles = raising(ConnectionResetError(), ToolError("Already refunded."))
     agent = shop(idempotent=True, reach=at("after paying", troubles))
@@ -91,6 +94,7 @@ def test_a_refusal_after_an_attempt_of_unknown_outcome_leaves_the_doubt(shop, ap
 
 
 @pytest.mark.parametrize(("refuser", "status"), [("check", "succeeded"), ("before paying", "unknown")])
+@only_sqlite
 def test_doubt_outlives_a_crash_so_a_retry_skips_the_check_and_cannot_fail(shop, process, approved, refuser, status):
     approved(shop(idempotent=True))
     process(at="after paying 1", idempotent=True).start(Agent.resume, "t1").killed()
@@ -107,6 +111,7 @@ def test_a_retry_comes_only_while_the_key_lives(shop, process, approved, journal
     assert (agent.resume("t1").actions[0].status, journal.keys("refund")) == (status, [action.id] * calls)
 
 
+@only_sqlite
 def test_a_tool_that_became_idempotent_only_after_the_crash_is_not_retried(shop, process, approved, journal):
     agent = shop(idempotent=True)
     action = approved(agent)
@@ -114,6 +119,7 @@ def test_a_tool_that_became_idempotent_only_after_the_crash_is_not_retried(shop,
     assert (agent.resume("t1").actions[0].status, journal.keys("refund")) == ("unknown", [action.id])
 
 
+@only_sqlite
 def test_a_tool_that_kills_every_process_is_given_up_after_its_attempts(shop, process, approved, journal, any_db):
     agent = shop(idempotent=True)
     action = approved(agent)

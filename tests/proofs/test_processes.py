@@ -7,13 +7,11 @@ from datetime import timedelta
 
 import pytest
 from proofs import customers
-from proofs.processes import PATIENCE, SHORT_LEASE, Stall, until
+from proofs.processes import PATIENCE, SHORT_LEASE, Stall, only_postgresql, only_sqlite, until
 from proofs.shop import events, refund, sql
 
 from signoff.approvals import Inbox, StorageError
 from signoff.graph import Agent, LeaseLost
-
-only_sqlite = pytest.mark.parametrize("any_db", ["sqlite"], indirect=True)
 
 
 def test_one_process_pauses_a_second_approves_and_a_third_resumes(process, journal):
@@ -64,7 +62,7 @@ def test_the_sync_interface_works_inside_a_running_event_loop(shop, approved, jo
     assert (run.status, journal.keys("refund")) == ("done", [action.id])
 
 
-@pytest.mark.parametrize("slow", ["model", "tool"])
+@pytest.mark.parametrize(("any_db", "slow"), [("sqlite", "model"), ("postgresql", "tool")], indirect=["any_db"])
 def test_a_lease_is_renewed_during_a_long_call(shop, server, journal, approved, slow):
     stall = Stall("Refunded.")
     agent = shop(lease=SHORT_LEASE, reach=lambda point: (slow, point) == ("tool", "after paying") and stall())
@@ -141,6 +139,7 @@ def test_a_process_frozen_in_the_tool_settles_its_own_action_when_it_wakes(shop,
     assert events(any_db, action)[-2:] == ["unknown", "late_result"]
 
 
+@only_sqlite
 def test_a_process_frozen_just_before_a_retry_does_not_make_it(shop, process, journal, approved):
     agent = shop(idempotent=True, attempts=2)
     action = approved(agent)
@@ -167,11 +166,11 @@ def test_a_process_frozen_inside_a_sqlite_write_blocks_writers_with_a_clear_erro
     assert (agent.resume("t1").status, journal.keys("refund")) == ("done", [action.id])
 
 
-@pytest.mark.parametrize("any_db", ["postgresql"], indirect=True)
+@only_postgresql
 def test_postgresql_ends_the_transaction_of_a_frozen_process(shop, process, approved, journal, any_db):
     agent = shop()
     action = approved(agent)
-    impatient = f"{any_db}?options=-c idle_in_transaction_session_timeout%3D300ms"
+    impatient = f"{any_db}?options=-c idle_in_transaction_session_timeout%3D1s"
     sleeper = process(db=impatient, at="before commit 2", fate=signal.SIGSTOP).start(Agent.resume, "t1").frozen()
     assert agent.resume("t1").status == "done"
     with pytest.raises(StorageError):

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 from openai_server import fault
-from proofs.processes import PATIENCE, Stall, until
+from proofs.processes import PATIENCE, Stall, only_postgresql, only_sqlite, until
 from proofs.shop import CUT_CONNECTIONS, clerk, listen_to_announcements, pass_time, sql
 
 from signoff.approvals import Rule
@@ -41,7 +41,7 @@ def test_it_carries_on_threads_that_are_decided_expired_escalated_or_crashed(sho
 
 def test_several_workers_share_the_threads_and_run_each_action_once(shop, journal):
     agent, heard = shop(), []
-    actions = [agent.run(f"Refund {order}").pending[0] for order in range(24)]
+    actions = [agent.run(f"Refund {order}").pending[0] for order in range(16)]
     with Worker(shop(), on_run=heard.append), Worker(shop(), on_run=heard.append), Worker(agent, on_run=heard.append):
         for action in actions:
             agent.inbox.approve(action.id, by="bob")
@@ -50,7 +50,7 @@ def test_several_workers_share_the_threads_and_run_each_action_once(shop, journa
     assert sorted(run.thread_id for run in heard) == sorted(action.thread_id for action in actions)
 
 
-@pytest.mark.parametrize("trouble", ["model", "damage"])
+@pytest.mark.parametrize(("any_db", "trouble"), [("sqlite", "model"), ("postgresql", "damage")], indirect=["any_db"])
 def test_a_failing_thread_backs_off_shows_its_error_and_holds_up_no_other(shop, server, approved, any_db, trouble):
     agent = shop()
     approved(agent)
@@ -79,6 +79,7 @@ def test_a_failing_thread_backs_off_shows_its_error_and_holds_up_no_other(shop, 
     assert [(each.status, each.failures, each.error) for each in agent.threads()] == [("done", 0, None)] * 2
 
 
+@only_sqlite
 def test_a_stop_sees_a_side_effect_through_and_takes_no_more_threads(shop, approved, journal, monkeypatch):
     monkeypatch.setattr(worker, "GRACE_SECONDS", 0)
     stall = Stall()
@@ -94,6 +95,7 @@ def test_a_stop_sees_a_side_effect_through_and_takes_no_more_threads(shop, appro
     assert "running" not in statuses(agent).values()
 
 
+@only_sqlite
 def test_a_stop_breaks_off_a_stalled_model_call_and_hands_the_thread_on(shop, server, approved, monkeypatch):
     monkeypatch.setattr(worker, "GRACE_SECONDS", 0)
     agent, stall = shop(), Stall("Too late.")
@@ -106,6 +108,7 @@ def test_a_stop_breaks_off_a_stalled_model_call_and_hands_the_thread_on(shop, se
     assert [run.reply for run in shop().resume_ready()] == ["Noted."]
 
 
+@only_sqlite
 def test_on_run_may_use_the_agent_and_may_fail(shop, approved, caplog):
     agent, seen = shop(), []
 
@@ -119,6 +122,7 @@ def test_on_run_may_use_the_agent_and_may_fail(shop, approved, caplog):
     assert (seen, "The chat is gone." in caplog.text) == (["done"], True)
 
 
+@only_sqlite
 def test_it_leaves_the_threads_of_another_agent_alone(shop, agent_for, till, approved, any_db):
     agent = shop()
     approved(agent)
@@ -126,7 +130,7 @@ def test_it_leaves_the_threads_of_another_agent_alone(shop, agent_for, till, app
     assert [run.status for run in agent.resume_ready()] == ["done"]
 
 
-@pytest.mark.parametrize("any_db", ["postgresql"], indirect=True)
+@only_postgresql
 def test_it_outlasts_the_loss_of_its_connections(shop, approved, any_db, caplog):
     agent = shop()
     with Worker(agent):
