@@ -13,6 +13,7 @@ from decimal import Decimal
 from langchain_openai import ChatOpenAI
 from openai_server import call
 
+from signoff.approvals import StorageError
 from signoff.graph import Agent, RunError, Worker
 from signoff.tools import Registry
 
@@ -67,7 +68,10 @@ def work(db, model_url, bank_port, orders, folder):
     """Serve until killed. Each of `orders` is sent until it is acknowledged, by this process or by its successor."""
     logging.basicConfig(filename=folder / "workers.log")
     model = ChatOpenAI(model="clerk", api_key="none", base_url=model_url)
-    agent = Agent(model, refund_tools(bank_port), db=db, lease_seconds=LEASE_SECONDS)
+    try:
+        agent = Agent(model, refund_tools(bank_port), db=db, lease_seconds=LEASE_SECONDS)
+    except StorageError:  # The database is restarting, and this process will be replaced.
+        return
     waiting = iter(sorted(set(orders) - acknowledged(folder)))
 
     def customers():
