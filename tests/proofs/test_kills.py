@@ -72,8 +72,12 @@ def check_effects(agent, journal, db, order, idempotent):
 def test_a_kill_at_any_point_repeats_nothing_and_loses_nothing(shop, process, journal, any_db, idempotent):
     agent = shop(idempotent=idempotent)
     points = points_of_a_refund(process, journal)
-    for order, point in points.items():
-        process(at=point, idempotent=idempotent).start(refund_workflow, journal, order).killed()
+    doomed = [
+        process(at=point, idempotent=idempotent).start(refund_workflow, journal, order)
+        for order, point in points.items()
+    ]
+    for each in doomed:
+        each.killed()
 
     recover(agent)
     in_doubt = []
