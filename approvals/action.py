@@ -14,7 +14,7 @@ from .rule import Rule
 # Who decides where no person does.
 POLICY, CUSTOMER, SIGNOFF = "policy", "customer", "signoff"
 
-_INTERNAL = ("schema", "reply_seq", "result_seq", "vetted_version", "retry_until", "revision", "told")
+_INTERNAL = ("schema", "asked", "reply_seq", "result_seq", "vetted_version", "retry_until", "revision", "told")
 _UNSHOWN = ("data", "result_json", *_INTERNAL)
 
 
@@ -66,7 +66,9 @@ class Action(msgspec.Struct, frozen=True):
     created_at: datetime
     status: Status
     args: dict[str, Any]
-    # What the model asked for, once an approver has changed it.
+    # As the model wrote them, where that differs: before repairs, and before defaults that may differ each time.
+    asked: dict[str, Any] | None = None
+    # What was first shown, once an approver has changed it.
     proposed_args: dict[str, Any] | None = None
     version: int = 1
     # The last version that the policy has seen.
@@ -123,6 +125,11 @@ class Action(msgspec.Struct, frozen=True):
         if self.status != Status.PENDING or self.escalated or self.rule.escalate_after is None:
             return None
         return self.created_at + self.rule.escalate_after
+
+    def repeats(self, other: "Action") -> bool:
+        """Whether this is the same call as `other`, as that was written, first shown or edited."""
+        forms = other.args, other.proposed_args, other.asked
+        return self.tool == other.tool and (self.args in forms or (self.asked is not None and self.asked in forms))
 
     def overdue(self, now: datetime) -> bool:
         return self.status in NOT_STARTED and self.expires_at is not None and self.expires_at <= now

@@ -84,6 +84,8 @@ class Briefing(msgspec.Struct, frozen=True):
                 if action.may_be_running
                 else "The attempt has ended here, but it is not known whether it took effect."
             )
+        if action.status == Status.PENDING and action.cause:
+            found.append(action.cause)
         if paths := self.possibly_invented:
             names = ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")
             extent = "" if self.whole_thread else ", in the later part of this long thread"
@@ -145,6 +147,6 @@ def _others(tx: Transaction, action: Action) -> list[Other]:
 def _repeat(action: Action, ids: set[tuple[str, Any]], other: Action) -> Literal["same call", "same id"] | None:
     if other.tool != action.tool:
         return None
-    if action.args in (other.args, other.proposed_args):
+    if action.repeats(other):
         return "same call"
     return None if ids.isdisjoint(evidence.ids(other.args)) else "same id"

@@ -10,7 +10,8 @@ from functools import partial
 from typing import Any
 
 from ..tools import Registry, ToolSpec
-from ..tools.attempt import Attempt, Ending
+from ..tools.attempt import consult
+from ..tools.signature import takes
 from .rule import Rule
 
 log = logging.getLogger("signoff.approvals")
@@ -32,13 +33,15 @@ Rules = Mapping[str, Rule | Callable[[Call], Rule | Awaitable[Rule]]]
 
 class Policy:
     def __init__(self, rules: Rules, tools: Registry) -> None:
+        if not isinstance(rules, Mapping):
+            raise TypeError("policy maps tools' names to rules, as in {'refund_order': Rule(approvals=2)}.")
         for name, rule in rules.items():
             if name not in tools:
                 near = difflib.get_close_matches(str(name), [spec.name for spec in tools], n=1)
                 hint = f" Did you mean {near[0]!r}?" if near else ""
                 raise ValueError(f"policy names {name!r}, which is not a registered tool.{hint}")
-            if not isinstance(rule, Rule) and not callable(rule):
-                raise TypeError(f"policy gives {rule!r} for {name!r}. Give a Rule, or a function that returns one.")
+            if not isinstance(rule, Rule) and not takes(rule, 1):
+                raise TypeError(f"policy gives {rule!r} for {name!r}. Give a Rule, or a function from the call to one.")
         self._rules = dict(rules)
 
     def records(self, spec: ToolSpec) -> bool:
@@ -48,16 +51,13 @@ class Policy:
     def may_gate(self, spec: ToolSpec) -> bool:
         return spec.gated or spec.name in self._rules
 
-    async def rule_for(self, spec: ToolSpec, call: Call, loop: asyncio.AbstractEventLoop | None) -> Rule:
-        """The call's rule. If the application's function fails, hangs or returns anything else, a person decides."""
+    async def rule_for(self, spec: ToolSpec, call: Call, loop: asyncio.AbstractEventLoop | None) -> Rule | None:
+        """The call's rule. None if the application's function fails, hangs or returns anything else."""
         given = self._rules.get(spec.name, _ASK if spec.gated else _ALLOW)
         if isinstance(given, Rule):
             return given
-        attempt = Attempt(partial(given, copy.deepcopy(call)), loop, lambda rule: rule)
-        await asyncio.wait([attempt.ended], timeout=spec.timeout)
-        ending = attempt.ended.result() if attempt.ended.done() else Ending(error=TimeoutError())
-        attempt.cancel()
+        ending = await consult(partial(given, copy.deepcopy(call)), loop, spec.timeout)
         if isinstance(ending.value, Rule):
             return ending.value
-        log.error("The policy for %s gave no Rule, so a person must decide.", spec.name, exc_info=ending.error)
-        return _ASK
+        log.error("The policy for %s gave no Rule.", spec.name, exc_info=ending.error)
+        return None

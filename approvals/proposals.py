@@ -17,13 +17,13 @@ from .rule import Rule
 
 AUTO_PERIOD = timedelta(hours=24)
 
-_UNFINISHED_OF_USER = ledger.SELECT.where(
-    actions.c.user == bindparam("user"), actions.c.ended_at.is_(None), actions.c.tool == bindparam("tool")
-)
+# Not `decided_by`, which a person who later settles the action takes over.
+PASSED_BY_POLICY = actions.c.approvals.like(literal(f'[{{"by":"{POLICY}",%'))
+UNFINISHED_OF_USER = ledger.SELECT.where(actions.c.user == bindparam("user"), actions.c.ended_at.is_(None))
 _RECENT = select(
     func.count().filter(
         actions.c.tool == bindparam("tool"),
-        actions.c.decided_by == literal(POLICY),
+        PASSED_BY_POLICY,
         actions.c.created_at > bindparam("since"),
     ),
     func.count().filter(actions.c.status == literal("rejected")),
@@ -32,17 +32,13 @@ _RECENT_OF_USER = _RECENT.where(actions.c.user == bindparam("user"))
 _RECENT_OF_NOBODY = _RECENT.where(actions.c.user.is_(None))
 
 
-def twin_of(tx: Transaction, draft: Action, of_thread: list[Action]) -> Action | None:
-    """The unfinished action that `draft` would repeat, in its thread or in another of its named user."""
-    others = of_thread
-    if draft.user is not None:
-        tx.lock(f"user {draft.user}")
-        others = [to_action(row) for row in tx.all(_UNFINISHED_OF_USER, user=draft.user, tool=draft.tool)]
-    for other in others:
-        same = other.tool == draft.tool and draft.args in (other.args, other.proposed_args)
-        if same and other.ended_at is None and not other.overdue(tx.moment):
-            return other
-    return None
+def unfinished_of(tx: Transaction, user: str | None, of_thread: list[Action]) -> list[Action]:
+    """The actions that a new call must not repeat: the thread's, and a named user's in any thread."""
+    found = of_thread
+    if user is not None:
+        tx.lock(f"user {user}")
+        found = [to_action(row) for row in tx.all(UNFINISHED_OF_USER, user=user)]
+    return [action for action in found if not action.overdue(tx.moment)]
 
 
 def propose(tx: Transaction, draft: Action, raw_arguments: str) -> Action:
@@ -51,7 +47,7 @@ def propose(tx: Transaction, draft: Action, raw_arguments: str) -> Action:
     if rule.approvals == 0 and draft.gated and not _may_pass(tx, draft):
         rule = with_changes(rule, approvals=1)
     action = replace(draft, rule=rule, expires_at=_expiry(draft, rule))
-    ledger.add(tx, action, raw_arguments=raw_arguments)
+    ledger.add(tx, action, raw_arguments=raw_arguments, cause=action.cause)
     if rule.approvals:
         ledger.notify(tx, action, "waiting")
         return action
@@ -60,21 +56,24 @@ def propose(tx: Transaction, draft: Action, raw_arguments: str) -> Action:
     return ledger.move(tx, action, "approved", changes, actor=POLICY, rule=rule)
 
 
-def vet(tx: Transaction, action: Action, rule: Rule) -> Action:
-    """Hold an edited action to the rule that its new arguments call for."""
+def vet(tx: Transaction, action: Action, args: dict[str, Any], rule: Rule) -> Action:
+    """Hold an edited action to the rule that it now calls for. `args` are the edit as the tool would take it."""
     rule = rule.at_least(action.rule)
-    held = replace(action, rule=rule)
-    approvals = tuple(a for a in action.approvals if not decisions.why_not(held, Approver(a.by, a.roles), a.at))
+    # What the tool's own code adds to an edit, nobody has seen yet.
+    completed = {} if args == action.args else {"args": args, "version": action.version + 1, "approvals": ()}
+    held = replace(action, rule=rule, **completed)
+    approvals = tuple(a for a in held.approvals if not decisions.why_not(held, Approver(a.by, a.roles), a.at))
     changes: dict[str, Any] = {
+        **completed,
         "rule": rule,
         "approvals": approvals,
-        "vetted_version": action.version,
+        "vetted_version": held.version,
         "expires_at": _expiry(action, rule),
     }
     if action.status == Status.APPROVED and len(approvals) < rule.approvals:
         changes |= {"status": Status.PENDING, "decided_by": None, "decided_at": None}
-        return ledger.move(tx, action, "reopened", changes, actor=POLICY, announce="waiting", rule=rule)
-    return ledger.move(tx, action, "vetted", changes, actor=POLICY, rule=rule)
+        return ledger.move(tx, action, "reopened", changes, actor=POLICY, announce="waiting", rule=rule, args=args)
+    return ledger.move(tx, action, "vetted", changes, actor=POLICY, rule=rule, args=args)
 
 
 def expire(tx: Transaction, action: Action) -> Action:

@@ -2,21 +2,20 @@
 
 import time
 from collections import Counter
-from contextlib import closing
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
 from sqlalchemy import bindparam, delete, exists, func, or_, select
 
-from ..storage import Database, StorageError, Transaction
+from ..storage import Transaction
 from ..storage.tables import actions, checkpoints, messages, requests, results, threads
 from ..storage.values import storable
-from . import audit, ledger, outbox
-from .action import POLICY, SIGNOFF, Action, Status
+from . import audit, outbox
+from .action import SIGNOFF, Action, Status
 from .audit_log import Source, opened
 from .errors import Conflict
-from .proposals import AUTO_PERIOD
+from .proposals import AUTO_PERIOD, PASSED_BY_POLICY, UNFINISHED_OF_USER
 from .rows import to_action
 
 BATCH = 100
@@ -30,7 +29,7 @@ _FINISHED = (
     & ~exists().where(_ITS_ACTIONS, actions.c.ended_at.is_(None))
 )
 _COUNTS_FOR_AUTO_LIMIT = (actions.c.status == str(Status.REJECTED)) | (
-    (actions.c.decided_by == POLICY) & (func.coalesce(actions.c.effect, "") != "write")
+    PASSED_BY_POLICY & (func.coalesce(actions.c.effect, "") != "write")
 )
 _MAY_REPORT_LATE = (actions.c.may_be_running == 1) | (actions.c.attempts > 1)
 _STILL_NEEDED = or_(
@@ -51,7 +50,6 @@ _DROP_CONTENTS = {
 }
 _THREADS_OF_USER = select(threads.c.id, threads.c.lease, threads.c.wake_at).where(threads.c.user == bindparam("user"))
 _LOCK_THREADS = _THREADS_OF_USER.order_by(threads.c.id).with_for_update()
-_UNFINISHED_OF_USER = ledger.SELECT.where(actions.c.user == bindparam("user"), actions.c.ended_at.is_(None))
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,8 +113,7 @@ def forget(database: Source, user: str) -> Forgotten:
         raise ValueError(f"user is the name that was given to `run`, not {user!r}.")
     with opened(database) as db:
         forgotten = db.write(partial(_forget, user))
-        if db.is_sqlite:
-            _scrub(db)
+        db.scrub()
     return forgotten
 
 
@@ -130,7 +127,7 @@ def _forget(user: str, tx: Transaction) -> Forgotten:
     for thread, lease, until in owned:
         if lease is not None and until > tx.now:
             raise Conflict(f"A run holds thread {thread!r}, so nothing was erased. Try again when it has ended.")
-    unfinished = [to_action(row) for row in tx.all(_UNFINISHED_OF_USER, user=user)]
+    unfinished = [to_action(row) for row in tx.all(UNFINISHED_OF_USER, user=user)]
     ends = [(action.id, _end_of(tx, action)) for action in unfinished]
 
     undelivered = outbox.erase(tx, user)
@@ -160,17 +157,3 @@ def _end_of(tx: Transaction, action: Action) -> Status:
 def _drop_contents(tx: Transaction, dropped: list[str]) -> Counter[str]:
     counts = {name: sum(tx.run(drop, thread=thread) for thread in dropped) for name, drop in _DROP_CONTENTS.items()}
     return Counter(counts | {"threads": len(dropped)})
-
-
-def _scrub(database: Database) -> None:
-    """Rebuild the file and empty its log. `secure_delete` misses the copies that rows leave as they move about."""
-    with database._explained(), closing(database._engine.raw_connection()) as connection:
-        cursor = connection.cursor()
-        cursor.execute("VACUUM")
-        # This kind of checkpoint holds the write lock, as `fold_log_if_long` explains that each must.
-        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        [(blocked, _, _)] = cursor.fetchall()
-    if blocked:
-        raise StorageError(
-            "The rows are erased, but a long read keeps their old bytes in the write-ahead log. Run forget again."
-        )

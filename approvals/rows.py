@@ -17,6 +17,7 @@ _CODECS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     "status": (str, {status.value: status for status in Status}.__getitem__),
     "data": (json_text, msgspec.json.decode),
     "args": (json_text, exact_json),
+    "asked": (json_text, exact_json),
     "proposed_args": (json_text, exact_json),
     "rule": (json_text, functools.lru_cache(256)(msgspec.json.Decoder(Rule).decode)),
     "approvals": (json_text, msgspec.json.Decoder(tuple[Approval, ...]).decode),

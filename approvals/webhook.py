@@ -7,11 +7,11 @@ import re
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
 from ..storage.values import json_text
+from ..tools.faults import retry_after
 from .notification import KINDS, Notification
 from .receivers import Receiver, Undelivered
 
@@ -41,11 +41,11 @@ class Endpoint:
         request = self._request(self._url, body, {"Content-Type": "application/json", **headers})
         try:
             with self._opener.open(request, timeout=timeout) as response:
-                status, retry_after = response.status, response.headers.get("Retry-After", "")
+                status, asked = response.status, retry_after(dict(response.headers))
         except Exception as error:
             raise Undelivered(type(getattr(error, "reason", error)).__name__) from None
         if not 200 <= status < 300:
-            wait = LONGEST_RETRY_AFTER if status == HTTPStatus.GONE else _seconds(retry_after)
+            wait = LONGEST_RETRY_AFTER if status == HTTPStatus.GONE else asked or 0
             raise Undelivered(f"HTTP {status}", min(wait, LONGEST_RETRY_AFTER))
 
 
@@ -94,11 +94,3 @@ def _key(secret: object) -> bytes:
         f"A webhook's secret is whsec_ and at least {MIN_KEY_BYTES} random bytes in base64. "
         'Make one with: echo "whsec_$(openssl rand -base64 32)"'
     )
-
-
-def _seconds(retry_after: str) -> float:
-    with suppress(ValueError):
-        return max(0, int(retry_after))
-    with suppress(ValueError, OverflowError):
-        return max(0, parsedate_to_datetime(retry_after).timestamp() - time.time())
-    return 0

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import queue
 import weakref
-from collections.abc import AsyncGenerator, Coroutine, Generator
+from collections.abc import AsyncGenerator, Generator
 from contextlib import ExitStack
 from typing import Any, Self, Unpack
 
@@ -20,7 +20,8 @@ from ..storage import Database
 from ..storage.values import storable
 from ..tools import Registry
 from ..tools.router import Router
-from . import drive, leases, workflow
+from ..tools.signature import takes
+from . import leases, workflow
 from .asking import SYSTEM_PROMPT
 from .context import Allow, Caller, Setup
 from .models import Model
@@ -63,8 +64,8 @@ class Agent:
             raise TypeError(f"tools must be a Registry, not {type(tools).__name__}. Register each tool with one.")
         if router is not None and router.tools is not tools:
             raise ValueError("The router was built on another Registry. Build it with Router(tools).")
-        if allow is not None and (not callable(allow) or inspect.iscoroutinefunction(allow)):
-            raise TypeError("allow must be a plain function of (spec, context), not an async one.")
+        if allow is not None and (not takes(allow, 2) or inspect.iscoroutinefunction(allow)):
+            raise TypeError(f"allow must be a plain, not async, function of (spec, context). It is {allow!r}.")
         _require_positive(
             max_rounds=max_rounds,
             max_context_tokens=max_context_tokens,
@@ -89,7 +90,8 @@ class Agent:
         self.name, self.tools, self.router = name, tools, setup.router
         self.inbox = Inbox(setup.database)
         self.graph = workflow.build(Saver(setup.database))
-        self._runner = Runner(setup, Courier(setup.database, name, receivers, lease_seconds) if receivers else None)
+        courier = Courier(setup.database, name, receivers, lease_seconds) if receivers else None
+        self._runner = Runner(setup, self.graph, courier)
         self._finalizer = weakref.finalize(self, self._runner.close)
         self._finalizer.atexit = False
 
@@ -101,8 +103,19 @@ class Agent:
 
     def close(self) -> None:
         """Stop any runs, leaving them resumable, and wait until their side effects are recorded."""
-        if closing := self._finalizer():
+        # Blocking the loop that a side effect runs on would keep it from ever ending.
+        if (closing := self._finalizer()) and not self._runner.needs(asyncio._get_running_loop()):
             closing.result()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        if closing := self._finalizer():
+            await asyncio.shield(asyncio.wrap_future(closing))
 
     def run(self, message: str, **options: Unpack[Options]) -> Run:
         """Take a customer's message, and work until the thread is done or waits for a person.
@@ -126,7 +139,7 @@ class Agent:
         """`run` as events, the last being `End`. Without a message, it resumes `thread_id`."""
         events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         caller = Caller(hear=events.put)
-        with self._runner.running(self._answer(caller, _request(message, options)), caller) as future:
+        with self._runner.running(self._runner.answer(caller, _request(message, options)), caller) as future:
             future.add_done_callback(lambda _: events.put(None))
             yield from iter(events.get, None)
             future.result()
@@ -140,7 +153,7 @@ class Agent:
                 loop.call_soon_threadsafe(events.put_nowait, event)
 
         caller = Caller(loop, hear)
-        with self._runner.running(self._answer(caller, _request(message, options)), caller) as future:
+        with self._runner.running(self._runner.answer(caller, _request(message, options)), caller) as future:
             future.add_done_callback(lambda _: hear(None))
             while event := await events.get():
                 yield event
@@ -161,7 +174,7 @@ class Agent:
         callers = [Caller() for _ in range(READY_AT_ONCE)]
 
         async def lane(caller: Caller) -> None:
-            while run := await drive.carry_on(self._setup, self.graph, caller, now):
+            while run := await self._runner.carry_on(caller, now):
                 runs.append(run)
 
         with ExitStack() as stack:
@@ -182,17 +195,14 @@ class Agent:
         """This agent's threads, the last active first."""
         return list_threads(self._setup.database, agent=self.name, status=status, user=user, limit=limit)
 
-    def _answer(self, caller: Caller, request: Request) -> Coroutine[Any, Any, Run]:
-        return drive.answer(self._setup, self.graph, caller, request)
-
     def _wait(self, request: Request) -> Run:
         caller = Caller()
-        with self._runner.running(self._answer(caller, request), caller) as future:
+        with self._runner.running(self._runner.answer(caller, request), caller) as future:
             return future.result()
 
     async def _await(self, request: Request) -> Run:
         caller = Caller(asyncio.get_running_loop())
-        with self._runner.running(self._answer(caller, request), caller) as future:
+        with self._runner.running(self._runner.answer(caller, request), caller) as future:
             return await asyncio.wrap_future(future)
 
 

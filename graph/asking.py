@@ -13,7 +13,7 @@ from ..tools.router import Offer
 from . import reports
 from .built_in import READ, SEARCH, WITHDRAW
 from .context import RunContext
-from .models import HistoryRefused, Reply
+from .models import HistoryRefused, Reply, RequestRefused
 from .run import Offered
 from .transcript import Message, Transcript
 
@@ -62,15 +62,19 @@ async def ask(context: RunContext, callbacks: AsyncCallbackManager | None) -> Re
                 continue
             log.warning("Thread %s is handed off. %s", context.thread.id, refusal)
             return None
+        except RequestRefused:
+            # A refusal that comes back may be for something in an older turn, in words that we don't know.
+            if context.thread.failures and transcript.shorten(0):
+                continue
+            raise
         context.usage += reply.usage
         return reply
 
 
-def hand_off(context: RunContext) -> None:
-    transcript = context.thread.transcript
-    text = _HANDOFF_ZH if re.search("[\u4e00-\u9fff]", transcript.last_request()) else _HANDOFF
-    transcript.append({"role": "assistant", "content": text})
+def hand_off(context: RunContext) -> Reply:
+    text = _HANDOFF_ZH if re.search("[\u4e00-\u9fff]", context.thread.transcript.last_request()) else _HANDOFF
     context.caller.text(text)
+    return Reply(text, [])
 
 
 def handed_off(transcript: Transcript) -> bool:

@@ -14,7 +14,7 @@ from ..tools import ToolSpec
 from ..tools.arguments import Schema
 from ..tools.results import error_text, excerpt
 from .context import RunContext
-from .reports import DEFAULT_RESULT_CHARS
+from .reports import result_limit
 
 _KEEP = insert(results)
 _KEPT = select(results.c.body).where(results.c.thread_id == bindparam("thread_id"), results.c.id == bindparam("id"))
@@ -52,8 +52,7 @@ async def read_result(context: RunContext, result_id: str, offset: int) -> str:
         return error_text(f"This conversation has no stored result {result_id!r}.")
     if offset >= len(text):
         return error_text(f"The result ends at offset {len(text)}.")
-    spec = context.setup.tools.get(tool)
-    return excerpt(text, spec.max_result_chars if spec else DEFAULT_RESULT_CHARS, result_id, offset)
+    return excerpt(text, result_limit(context.setup.tools, tool), result_id, offset)
 
 
 async def search_tools(context: RunContext, query: str) -> str:

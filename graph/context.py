@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import inspect
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -94,6 +95,8 @@ class RunContext:
     offer: Offer | None = None
     rounds: int = 0
     usage: Usage = field(default_factory=Usage)
+    # The replies that were meant for the customer. A decision that lands during a run brings a second.
+    replies: list[str] = field(default_factory=list)
     spoke: bool = False
 
     def tool_context(self, key: str | None = None) -> ToolContext:
@@ -107,7 +110,12 @@ class RunContext:
 
         def allowed(spec: ToolSpec) -> bool:
             try:
-                return bool(allow(spec, context))
+                verdict = allow(spec, context)
+                if inspect.iscoroutine(verdict):
+                    verdict.close()
+                if inspect.isawaitable(verdict):
+                    raise TypeError("allow must return True or False, not something to await.")
+                return bool(verdict)
             except Exception:
                 log.exception("allow raised for %s in thread %s, so the tool is hidden.", spec.name, self.thread.id)
                 return False

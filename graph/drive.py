@@ -115,7 +115,8 @@ def _come_to_rest(tx: Transaction, context: RunContext, resumed: bool, repeats: 
     thread = context.thread
     if next_step(thread) not in _RESTING:
         return None
-    status, reply = _status(thread), thread.transcript.reply_to()
+    status = _status(thread)
+    reply = "\n\n".join(dict.fromkeys(filter(None, [*context.replies, thread.transcript.reply_to()])))
     if context.spoke and (status == "handoff" or (resumed and reply)):
         kind = "handoff" if status == "handoff" else "reply"
         announce(tx, kind, agent=thread.agent, thread_id=thread.id, user=thread.user, status=status, reply=reply)

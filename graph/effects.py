@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from ..approvals import Action, Status, attempts, proposals
 from ..approvals.action import SIGNOFF
+from ..approvals.errors import NoSuchAction
 from ..approvals.policy import Call
 from ..storage import StorageError, Transaction
 from ..tools import ToolContext, ToolSpec
@@ -68,11 +69,24 @@ async def _drop(context: RunContext, action: Action) -> None:
 
 
 async def _vet(context: RunContext, action: Action) -> None:
-    rule = action.rule
-    if spec := context.setup.tools.get(action.tool):
-        call = Call(action.tool, action.args, action.user, action.data)
-        rule = await context.setup.policy.rule_for(spec, call, context.caller.loop)
-    await context.thread.change(action, proposals.vet, rule)
+    """Put an approver's edit through the tool's own types and the policy. One that can't be judged never runs."""
+    try:
+        spec = _tool_for(context, action)
+        args = spec.read_arguments(action.args)
+        call = Call(action.tool, args, action.user, action.data)
+        if (rule := await context.setup.policy.rule_for(spec, call, context.caller.loop)) is None:
+            raise BadCall("The policy failed on the edited arguments, so it did not run.")
+    except BadCall as error:
+        await _refuse(context, action, str(error))
+    else:
+        await context.thread.change(action, proposals.vet, args, rule)
+
+
+async def _refuse(context: RunContext, action: Action, cause: str) -> None:
+    if action.status == Status.PENDING:
+        await context.thread.change(action, proposals.withdraw, SIGNOFF, cause)
+    else:
+        await context.thread.change(action, attempts.refuse, cause, error_text(cause))
 
 
 async def _start(context: RunContext, action: Action) -> None:
@@ -82,7 +96,7 @@ async def _start(context: RunContext, action: Action) -> None:
         if refusal := await run_check(spec, action.args, _tool_context(action), loop=context.caller.loop):
             raise BadCall(refusal)
     except BadCall as error:
-        await context.thread.change(action, attempts.refuse, str(error), error_text(str(error)))
+        await _refuse(context, action, str(error))
         return
 
     def start(tx: Transaction, action: Action) -> Action:
@@ -125,6 +139,7 @@ async def _carry_out(context: RunContext, spec: ToolSpec, action: Action) -> Non
         task = asyncio.create_task(_record(thread, action, outcome, made))
         _late_results.add(task)
         task.add_done_callback(_late_results.discard)
+        task.add_done_callback(asyncio.Task.exception)  # Nobody awaits it, and a failure is logged already.
 
     if not await _may_call(thread, action):
         return
@@ -137,7 +152,7 @@ async def _carry_out(context: RunContext, spec: ToolSpec, action: Action) -> Non
         before_retry=record_retry,
         on_late=record_late,
     )
-    thread.keep(await _record(thread, action, outcome, made))
+    thread.keep_recorded(await _record(thread, action, outcome, made))
 
 
 async def _may_call(thread: Thread, action: Action) -> bool:
@@ -150,18 +165,23 @@ async def _may_call(thread: Thread, action: Action) -> bool:
 async def _record(thread: Thread, action: Action, outcome: Outcome, made: int) -> Action:
     try:
         return await thread.record(action.id, attempts.finish, outcome, made)
-    except StorageError as error:
+    except (StorageError, NoSuchAction) as error:
         # This line is all that is left for whoever must settle the action.
         log.error("Action %s ended as %s, which could not be recorded: %s", action.id, outcome.status, error)
         raise
 
 
-def _still_valid(context: RunContext, action: Action) -> ToolSpec:
-    if not attempts.is_signed_off(action):
-        raise BadCall("The stored call is not the one that was approved, so it did not run.")
+def _tool_for(context: RunContext, action: Action) -> ToolSpec:
     spec, allowed = context.setup.tools.get(action.tool), context.allowed(action)
     if spec is None or (allowed and not allowed(spec)):
         raise BadCall(f"The tool {action.tool} is no longer available, so it did not run.")
+    return spec
+
+
+def _still_valid(context: RunContext, action: Action) -> ToolSpec:
+    if not attempts.is_signed_off(action):
+        raise BadCall("The stored call is not the one that was approved, so it did not run.")
+    spec = _tool_for(context, action)
     if spec.gated and not action.gated:
         raise BadCall(f"The tool {action.tool} now needs approval, so it did not run. Call it again.")
     if spec.read_arguments(action.args) != action.args:

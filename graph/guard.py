@@ -1,5 +1,6 @@
 """The guard: nothing that a model proposes reaches a tool or a person except through here."""
 
+import logging
 import re
 from dataclasses import dataclass
 from datetime import timedelta
@@ -21,10 +22,13 @@ from .models import Call, Reply
 from .run import Checked, Refused
 from .transcript import Message, Transcript
 
+log = logging.getLogger("signoff.graph")
+
 MAX_CALLS = 128
 AUDITED_CHARS = 10_000
 
 _AFTER_REFUSAL = "Not run, because an earlier call of this reply was refused. Call it again if it still applies."
+_NO_RULE = "The policy failed on this call, so any one person may approve it. It might have asked for more."
 _PROVIDERS_ID = re.compile(r"(?!c[0-9]{8}\Z)[A-Za-z0-9_.:-]{1,64}")
 
 
@@ -37,6 +41,7 @@ class _Verdict:
     # Only a call that becomes an action has these.
     action_id: str = ""
     rule: Rule | None = None
+    cause: str | None = None
 
 
 def read_call(context: RunContext, name: str, arguments: str) -> tuple[ToolSpec | BuiltIn, dict[str, Any]]:
@@ -80,24 +85,25 @@ async def _judge(context: RunContext, call: Call) -> _Verdict:
         if refusal := await run_check(spec, args, context.tool_context(action_id), loop=loop):
             return _Verdict(call, refusal, spec)
         rule = await policy.rule_for(spec, PolicyCall(spec.name, args, thread.user, thread.data), loop)
-    return _Verdict(call, None, spec, args, action_id, rule)
+    return _Verdict(call, None, spec, args, action_id, rule or Rule(), None if rule else _NO_RULE)
 
 
 def _enter(context: RunContext, message: Message, verdicts: list[_Verdict], tx: Transaction | None) -> None:
     """A reply and its actions are stored together, so a crash leaves both or neither."""
     thread = context.thread
     reply_seq = thread.transcript.append(message)
-    gate_refused = False
+    gate_refused, unfinished = False, proposals.unfinished_of(tx, thread.user, thread.unfinished()) if tx else []
     for seq, verdict in enumerate(verdicts, reply_seq + 1):
         twin = None
         if tx is not None and verdict.rule is not None:
             draft = _draft(context, tx, verdict, reply_seq, seq)
             if gate_refused and not draft.gated:
                 verdict.error = _AFTER_REFUSAL
-            elif twin := proposals.twin_of(tx, draft, thread.unfinished()):
+            elif twin := next(filter(draft.repeats, unfinished), None):
+                log.warning("A call in thread %s repeats action %s, so it makes no new one.", thread.id, twin.id)
                 verdict.error = reports.repeat_of(twin)
             else:
-                thread.keep(proposals.propose(tx, draft, verdict.call.arguments))
+                unfinished.append(thread.keep(proposals.propose(tx, draft, verdict.call.arguments)))
         if verdict.error:
             _refuse(context, seq, verdict.call, verdict.error)
             stands_earlier = twin is not None and (twin.thread_id, twin.reply_seq) == (thread.id, reply_seq)
@@ -123,7 +129,9 @@ def _draft(context: RunContext, tx: Transaction, verdict: _Verdict, reply_seq: i
         created_at=tx.moment + timedelta(microseconds=seq - reply_seq - 1),
         status=Status.PENDING,
         args=verdict.args,
+        asked=None if (asked := parse(verdict.call.arguments)) == verdict.args else asked,
         rule=verdict.rule,
+        cause=verdict.cause,
     )
 
 

@@ -8,9 +8,8 @@ from ..approvals.action import Action, Status
 from ..storage.values import json_text
 from ..tools import Registry
 from ..tools.results import error_text, excerpt
+from ..tools.spec import DEFAULT_RESULT_CHARS
 from .thread import Thread
-
-DEFAULT_RESULT_CHARS = 2000
 
 _WAITING = "This is waiting for a person's approval and has not happened yet. Do not call it again."
 _IN_DOUBT = "It is not known whether this happened. A person will find out. Do not call it again."
@@ -28,12 +27,16 @@ _MEANINGS = {
 _INTERRUPTED = error_text("This call was interrupted and gave no result. Call it again if you still need it.")
 
 
+def result_limit(tools: Registry, name: str) -> int:
+    """A stored result outlives its tool."""
+    return spec.max_result_chars if (spec := tools.get(name)) else DEFAULT_RESULT_CHARS
+
+
 def report(action: Action, tools: Registry) -> str:
     """The action's result, or else how it stands. An approver's name and comment are never part of it."""
     facts: dict[str, Any] = {"status": action.status}
     if action.result_json is not None:
-        spec = tools.get(action.tool)
-        shown = excerpt(action.result_json, spec.max_result_chars if spec else DEFAULT_RESULT_CHARS, action.id)
+        shown = excerpt(action.result_json, result_limit(tools, action.tool), action.id)
         if not action.edited:
             return shown
         facts["result"] = msgspec.Raw(shown) if shown == action.result_json else shown

@@ -10,8 +10,12 @@ from typing import Any, TypeVar
 
 from ..approvals.courier import Courier
 from ..tools.loops import background_loop
+from . import drive
 from .context import Caller, Setup
 from .errors import RunError
+from .request import Request
+from .run import Run
+from .workflow import Graph
 
 T = TypeVar("T")
 EXIT_SECONDS = 2
@@ -20,31 +24,46 @@ _runners: weakref.WeakSet["Runner"] = weakref.WeakSet()
 
 
 class Runner:
-    def __init__(self, setup: Setup, courier: Courier | None) -> None:
+    def __init__(self, setup: Setup, graph: Graph, courier: Courier | None) -> None:
         self._setup = setup
+        self._graph = graph
         self._courier = courier
         self._active: dict[asyncio.Task[Any], Caller] = {}
         self._closed = False
         _runners.add(self)
+
+    async def answer(self, caller: Caller, request: Request) -> Run:
+        return await drive.answer(self._setup, self._graph, caller, request)
+
+    async def carry_on(self, caller: Caller, due_by: float | None = None) -> Run | None:
+        return await drive.carry_on(self._setup, self._graph, caller, due_by)
+
+    def deliver(self) -> None:
+        """Have notifications delivered in this process too, if it is a forked one."""
+        if self._courier:
+            self._courier.start()
+
+    def needs(self, loop: asyncio.AbstractEventLoop | None) -> bool:
+        """Whether a run may have an async tool on this loop."""
+        return loop is not None and any(caller.loop is loop for caller in list(self._active.values()))
 
     def start(self, work: Coroutine[Any, Any, T], caller: Caller) -> concurrent.futures.Future[T]:
         """Begin `work`. Its future can't be cancelled, since that could cut a commit or a side effect in two."""
         if self._closed:
             work.close()
             raise RunError("This agent is closed. Build a new one.")
-        if self._courier:
-            self._courier.start()
+        self.deliver()
         future: concurrent.futures.Future[T] = concurrent.futures.Future()
         future.set_running_or_notify_cancel()
 
-        async def deliver() -> None:
+        async def settle() -> None:
             try:
                 future.set_result(await work)
             except BaseException as error:
                 future.set_exception(error)
 
         def begin() -> None:
-            task = asyncio.create_task(deliver())
+            task = asyncio.create_task(settle())
             self._active[task] = caller
             task.add_done_callback(self._active.pop)
 

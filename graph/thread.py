@@ -50,6 +50,7 @@ class ThreadRow(NamedTuple):
 class Thread:
     def __init__(self, database: Database, tx: Transaction, row: ThreadRow, lease_seconds: float) -> None:
         self.id, self.agent, self.user = row.id, row.agent, row.user
+        self.failures = row.failures
         self.data: dict[str, Any] = {}
         self.transcript = Transcript(row.id)
         self.actions: dict[str, Action] = {}
@@ -86,6 +87,11 @@ class Thread:
     def keep(self, action: Action) -> Action:
         self.actions[action.id] = action
         return action
+
+    def keep_recorded(self, action: Action) -> None:
+        """Take in what `record` gave, so that its signal is no reason to read every action again."""
+        self.keep(action)
+        self._signals += 1
 
     def tell(self, action: Action) -> None:
         """Note that the transcript now gives the action's status."""
@@ -174,7 +180,7 @@ class Thread:
 
     async def give_up(self, error: str | None) -> None:
         """End the lease of a run that could not finish. A thread that keeps failing waits longer each time."""
-        failures = self._row.failures + (error is not None)
+        failures = self.failures + (error is not None)
         pause = 0 if failures < 2 else min(2 ** min(failures - 1, 20), MAX_BACKOFF_SECONDS)
 
         def work(tx: Transaction) -> None:

@@ -12,7 +12,6 @@ from sqlalchemy import Integer, bindparam, select
 
 from ..storage import StorageError
 from ..storage.tables import threads
-from . import drive
 from .agent import Agent
 from .context import Caller
 from .run import Run
@@ -38,7 +37,7 @@ class Worker:
     def __init__(self, agent: Agent, *, concurrency: int = 32, on_run: Callable[[Run], object] | None = None) -> None:
         if concurrency < 1:
             raise ValueError(f"concurrency is how many threads to drive at once, so 1 or more, not {concurrency}.")
-        self._agent = agent
+        self._agent, self._runner = agent, agent._runner
         self._concurrency = concurrency
         self._on_run = on_run
         self._stopping = threading.Event()
@@ -59,6 +58,7 @@ class Worker:
         self._stopping.set()
 
     def run(self) -> None:
+        self._runner.deliver()
         while not self._stopping.is_set():
             try:
                 with self._agent.inbox.database.watch() as sleep:
@@ -69,7 +69,7 @@ class Worker:
                 self._stopping.wait(RETRY_SECONDS)
         concurrent.futures.wait(self._lanes, GRACE_SECONDS)
         for caller in self._lanes.values():
-            self._agent._runner.stop(caller)
+            self._runner.stop(caller)
         concurrent.futures.wait(self._lanes)
 
     def _dispatch(self) -> float:
@@ -82,13 +82,12 @@ class Worker:
             waits = [wake_at - tx.now for (wake_at,) in tx.all(_NEXT, agent=self._agent.name, size=free + 1)]
         for _ in range(min(free, sum(wait <= 0 for wait in waits))):
             caller = Caller()
-            self._lanes[self._agent._runner.start(self._lane(caller), caller)] = caller
+            self._lanes[self._runner.start(self._lane(caller), caller)] = caller
         return max(min([*waits, LONGEST_SLEEP]), SHORTEST_SLEEP)
 
     async def _lane(self, caller: Caller) -> None:
-        agent = self._agent
         try:
-            while not self._stopping.is_set() and (run := await drive.carry_on(agent._setup, agent.graph, caller)):
+            while not self._stopping.is_set() and (run := await self._runner.carry_on(caller)):
                 log.info("Thread %s is %s.", run.thread_id, run.status)
                 await self._report(run)
         except StorageError as error:

@@ -52,14 +52,12 @@ async def route(state: State, runtime: Runtime[RunContext]) -> Next:
 async def model(state: State, runtime: Runtime[RunContext]) -> Next:
     """Ask the model, and pass any calls that it makes to the guard."""
     context = _context(runtime)
-    reply = await asking.ask(context, keep_only_callbacks())
+    reply = await asking.ask(context, keep_only_callbacks()) or asking.hand_off(context)
     context.spoke = True
-    if reply is None:
-        asking.hand_off(context)
-    elif reply.calls:
+    if reply.calls:
         return Command(goto="guard", update={"reply": reply})
-    else:
-        context.thread.transcript.append({**reply.extras, "role": "assistant", "content": reply.text})
+    context.thread.transcript.append({**reply.extras, "role": "assistant", "content": reply.text})
+    context.replies.append(reply.text)
     return Command(goto="approval" if context.thread.unfinished() else END)
 
 

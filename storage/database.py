@@ -16,7 +16,7 @@ from sqlalchemy.engine.interfaces import DBAPICursor
 from . import versions
 from .errors import StorageError
 from .postgres import listening, postgres_engine
-from .sqlite import fold_log_if_long, sqlite_engine, use_write_ahead_log
+from .sqlite import fold_log_if_long, rebuild, sqlite_engine, use_write_ahead_log
 from .transaction import Transaction
 from .writer import Outcomes, Work, Writer
 
@@ -92,6 +92,12 @@ class Database:
         else:
             with self._explained(), listening(self._engine) as sleep:
                 yield sleep
+
+    def scrub(self) -> None:
+        """Leave no bytes of deleted rows in a SQLite file."""
+        if self.is_sqlite:
+            with self._explained():
+                rebuild(self._engine)
 
     def close(self) -> None:
         """Let go of threads and connections. A later use opens new ones."""

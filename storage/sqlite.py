@@ -70,3 +70,17 @@ def fold_log_if_long(engine: Engine) -> None:
         guard.cursor().execute("BEGIN IMMEDIATE")
         folder.cursor().execute("PRAGMA wal_checkpoint(PASSIVE)")
         guard.rollback()
+
+
+def rebuild(engine: Engine) -> None:
+    """Rewrite the file and empty its log. `secure_delete` misses the copies that rows leave as they move about."""
+    with contextlib.closing(engine.raw_connection()) as connection:
+        cursor = connection.cursor()
+        cursor.execute("VACUUM")
+        # This kind of checkpoint holds the write lock by itself.
+        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        [(blocked, _, _)] = cursor.fetchall()
+    if blocked:
+        raise StorageError(
+            "The rows are erased, but a long read keeps their old bytes in the write-ahead log. Run forget again."
+        )

@@ -98,6 +98,7 @@ actions = Table(
     Column("created_at", Double, nullable=False),
     Column("status", Text, nullable=False),
     Column("args", Text, nullable=False),
+    Column("asked", Text),
     Column("proposed_args", Text),
     Column("version", Integer, nullable=False),
     Column("vetted_version", Integer, nullable=False),

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import inspect
+import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -33,10 +34,11 @@ class Attempt:
         self._call, self._loop, self._finish = call, loop, finish
         self._task: asyncio.Task[None] | None = None
         self._cancelled = False
+        self._begun = threading.Lock()
         context = contextvars.copy_context()
         try:
             if inspect.iscoroutinefunction(call):
-                self._on_loop(call)
+                self._on_loop(self._begin)
             else:
                 run_in_thread(lambda: context.run(self._on_thread))
         except RuntimeError as error:  # The system has no thread to give.
@@ -49,9 +51,16 @@ class Attempt:
             with suppress(RuntimeError):
                 self._task.get_loop().call_soon_threadsafe(self._task.cancel)
 
+    def withdraw(self) -> bool:
+        """Keep the function from being called at all. False if it is too late for that."""
+        return self._begun.acquire(blocking=False)
+
+    def _begin(self) -> Any:
+        return self._call() if self._begun.acquire(blocking=False) else None
+
     def _on_thread(self) -> None:
         try:
-            value = self._call()
+            value = self._begin()
             if inspect.isawaitable(value):
                 self._on_loop(lambda: value)
             else:
@@ -59,10 +68,11 @@ class Attempt:
         except BaseException as error:
             self._end(Ending(error=error))
 
-    def _on_loop(self, call: Callable[[], Awaitable[Any]]) -> None:
+    def _on_loop(self, call: Callable[[], Awaitable[Any] | None]) -> None:
         async def run() -> None:
             try:
-                self._end(Ending(self._finish(await call())))
+                if (awaitable := call()) is not None:
+                    self._end(Ending(self._finish(await awaitable)))
             except BaseException as error:  # Even SystemExit: it would stop the loop for everyone.
                 self._end(Ending(error=error))
 
@@ -85,3 +95,15 @@ class Attempt:
     def _end(self, ending: Ending) -> None:
         with suppress(RuntimeError):  # The loop that waited is closed.
             self._home.call_soon_threadsafe(self.ended.set_result, ending)
+
+
+async def consult(call: Callable[[], Any], loop: asyncio.AbstractEventLoop | None, timeout: float) -> Ending:
+    """Ask a function without side effects, such as a check or a policy, and wait no longer than `timeout`."""
+    attempt = Attempt(call, loop, lambda answer: answer)
+    try:
+        await asyncio.wait([attempt.ended], timeout=timeout)
+    finally:
+        attempt.cancel()
+    return (
+        attempt.ended.result() if attempt.ended.done() else Ending(error=TimeoutError(f"No answer in {timeout:g} s."))
+    )

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from .attempt import Attempt, Ending
+from .attempt import Attempt, consult
 from .context import ToolContext
 from .errors import BadCall, ToolError
 from .faults import pause_before_retry
@@ -77,18 +77,15 @@ async def run_check(
     """Why the tool's `check` refuses this call, as a plain sentence for the model, or `None` if it doesn't."""
     if spec.check is None:
         return None
-    attempt = Attempt(partial(spec.check, deepcopy(dict(args)), _own(context)), loop, lambda verdict: verdict)
-    try:
-        await asyncio.wait([attempt.ended], timeout=spec.timeout)
-    finally:
-        attempt.cancel()
-    ending = attempt.ended.result() if attempt.ended.done() else Ending(error=_Overdue(spec))
+    ending = await consult(partial(spec.check, deepcopy(dict(args)), _own(context)), loop, spec.timeout)
     if isinstance(ending.error, ToolError):
         return _refusal(ending.error)
     if ending.error is not None:
         log.error("The check of %s broke (%s)", spec.name, _ids(context), exc_info=ending.error)
         return _CHECK_BROKE
-    return "This call is not allowed." if ending.value is False else None
+    # A check refuses by raising. One that returns its objection instead must not pass for a yes.
+    objects = isinstance(ending.value, str | BaseException) or not (ending.value is None or ending.value)
+    return "This call is not allowed." if objects else None
 
 
 class _Overdue(TimeoutError):
@@ -122,6 +119,10 @@ class _Attempts:
         if attempt in self._running and self._text is None:
             self.error = _Overdue(self._spec)
             log.warning("%s timed out on attempt %d (%s)", self._spec.name, self._made, _ids(self._context))
+            if self._spec.effect != "read" and attempt.withdraw():
+                # Its event loop is blocked. Left there, it could start after a person has found that it never ran.
+                self._running.remove(attempt)
+                self.error = ToolError(f"The tool {self._spec.name} could not start in time, so it did not happen.")
             self._cancel_reads()
 
     async def wait(self, seconds: float, until: Attempt | None = None) -> None:

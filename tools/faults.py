@@ -3,9 +3,9 @@
 import random
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any
 
 FIRST_PAUSE = 0.2
 LONGEST_BACKOFF = 5.0
@@ -32,7 +32,7 @@ def pause_before_retry(error: BaseException, attempt: int) -> float | None:
         # A response of requests is falsy when it is an error.
         response = cause if getattr(cause, "response", None) is None else cause.response  # type: ignore[attr-defined]
         if isinstance(status := getattr(response, "status_code", None) or getattr(response, "status", None), int):
-            asked = _retry_after(response)
+            asked = retry_after(getattr(response, "headers", None) or {}) or 0
             return max(backoff, asked) if status in _PASSING_STATUS and asked <= LONGEST_RETRY_AFTER else None
         if _classes(cause) & _PASSING or (isinstance(cause, socket.gaierror) and cause.errno == socket.EAI_AGAIN):
             return backoff
@@ -55,11 +55,13 @@ def _classes(error: BaseException) -> set[tuple[str, str]]:
     return {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(error).__mro__}
 
 
-def _retry_after(response: Any) -> float:
-    header = str((getattr(response, "headers", None) or {}).get("Retry-After", "")).strip()
-    if header.replace(".", "", 1).isdecimal():
-        return float(header)
-    try:
-        return parsedate_to_datetime(header).timestamp() - time.time()
-    except (ValueError, OverflowError):
-        return 0
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that a response asks us to wait."""
+    named = {name.lower(): value for name, value in headers.items()}
+    with suppress(KeyError, ValueError):
+        return max(0.0, float(named["retry-after-ms"]) / 1000)
+    with suppress(KeyError, ValueError):
+        return max(0.0, float(named["retry-after"]))
+    with suppress(KeyError, ValueError, OverflowError):
+        return max(0.0, parsedate_to_datetime(named["retry-after"]).timestamp() - time.time())
+    return None

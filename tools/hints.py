@@ -10,7 +10,9 @@ from pydantic_core import core_schema
 
 from .dialect import walk
 from .errors import BadCall
-from .parsing import Path, brief, place
+from .parsing import Path, brief, place, plain
+
+_NUMBERS = (int, float, Decimal)
 
 
 class Hint:
@@ -40,7 +42,8 @@ class Hint:
         return self.adapter.dump_python(typed, mode="json", by_alias=True, round_trip=True, warnings=False)
 
     def complete(self, value: Any, typed: Any) -> Any:
-        """`value` with what default factories added when it became `typed`."""
+        """`value` with what default factories added and validators changed when it became `typed`."""
+        value = _as_changed(value, typed)
         return _merge(value, self.dump(typed)) if self._makes_defaults else value
 
 
@@ -90,6 +93,19 @@ def _tidy(schema: dict[str, Any]) -> dict[str, Any]:
             # pydantic would drop an unknown field, so the approver would see what the tool never gets.
             node.setdefault("additionalProperties", False)
     return schema
+
+
+def _as_changed(given: Any, typed: Any) -> Any:
+    """Only text that stayed text and numbers that stayed numbers: a date made of a text is the same value."""
+    if isinstance(given, dict):
+        fields = typed if isinstance(typed, Mapping) else getattr(typed, "__dict__", {})
+        return {key: _as_changed(item, fields.get(key)) for key, item in given.items()}
+    if isinstance(given, list) and isinstance(typed, list | tuple):
+        if len(typed) == len(given):
+            return list(map(_as_changed, given, typed))
+        return plain(list(typed)) if all(type(item) in (str, *_NUMBERS) for item in typed) else given
+    alike = type(given) is type(typed) is str or (type(given) in _NUMBERS and type(typed) in _NUMBERS)
+    return plain(typed) if alike and plain(typed) != given else given
 
 
 def _merge(given: Any, made: Any) -> Any:

@@ -112,6 +112,15 @@ class Signature:
                     self.defaults[name] = written
 
 
+def takes(func: Any, count: int) -> bool:
+    """Whether `func` can be called with so many arguments."""
+    try:
+        inspect.signature(func).bind(*range(count))
+    except TypeError:
+        return False
+    return True
+
+
 def read_docstring(func: Callable[..., Any]) -> tuple[str, dict[str, str]]:
     """The description of a function, and of each parameter."""
     text = inspect.getdoc(func.func if isinstance(func, partial) else func) or ""

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import logging
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -14,14 +15,17 @@ import msgspec
 
 from .arguments import Schema, parse
 from .context import ToolContext
-from .signature import KEY, Signature, read_docstring
+from .errors import BadCall
+from .signature import KEY, Signature, read_docstring, takes
 
 __all__ = ["Effect", "Options", "ToolContext", "ToolSpec", "describe"]
 
 Effect = Literal["read", "write", "money", "delete", "permission"]
 Check = Callable[[dict[str, Any], ToolContext], object]
 
-MIN_RESULT_CHARS = 20
+MIN_RESULT_CHARS, DEFAULT_RESULT_CHARS = 20, 2000
+
+log = logging.getLogger("signoff.tools")
 
 
 class Options(TypedDict, total=False):
@@ -56,7 +60,7 @@ class ToolSpec:
     key_lifetime: timedelta = timedelta(hours=24)
     timeout: float = 10
     attempts: int = 3
-    max_result_chars: int = 2000
+    max_result_chars: int = DEFAULT_RESULT_CHARS
     fill_from_user: tuple[str, ...] = ()
     check: Check | None = None
     examples: tuple[str, ...] = ()
@@ -89,7 +93,14 @@ class ToolSpec:
             raw = given | {name: user_message for name in self.fill_from_user if _blank(given.get(name))}
         arguments = self._schema.read(raw)
         completed = self._complete(arguments)
-        return arguments if completed == arguments else self._schema.read(completed)
+        if completed == arguments or self.effect == "read":
+            return arguments
+        # The function's hints are applied once more when it runs, so they must leave what was approved as it is.
+        completed = self._schema.read(completed)
+        if self._complete(completed) != completed:
+            log.error("A validator of %s changes a value each time. Do that inside the function instead.", self.name)
+            raise BadCall(f"{self.name} can't be used with these arguments: its validators keep changing them.")
+        return completed
 
     def bind(self, arguments: Mapping[str, Any], context: ToolContext) -> Callable[[], Any]:
         """The function with its own typed copy of `arguments`, ready to call."""
@@ -179,7 +190,7 @@ def _check_options(spec: ToolSpec) -> None:
         "timeout": (type(spec.timeout) in (int, float) and 0 < spec.timeout < math.inf, "a number of seconds above 0"),
         "attempts": (count(spec.attempts, 1), "a whole number from 1"),
         "max_result_chars": (count(spec.max_result_chars, MIN_RESULT_CHARS), f"a whole number from {MIN_RESULT_CHARS}"),
-        "check": (spec.check is None or callable(spec.check), "a function of (args, context)"),
+        "check": (spec.check is None or takes(spec.check, 2), "a function of (args, context)"),
         "examples": (all(isinstance(phrase, str) for phrase in spec.examples), "phrases"),
         "needs": (all(isinstance(name, str) for name in spec.needs), "names of tools"),
         "fill_from_user": (all(map(spec._schema.takes_text, spec.fill_from_user)), "names of text parameters"),

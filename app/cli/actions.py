@@ -4,10 +4,10 @@ from typing import Unpack
 
 import click
 
-from ...approvals import Inbox
 from ...approvals.briefing import brief
 from ...approvals.listing import STATUSES, Filters
 from . import options
+from .application import open_inbox
 from .dossier import say_briefing
 from .terminal import age, arguments, clipped, say, say_json, say_table
 
@@ -38,7 +38,7 @@ def pending(
     The table shows 50 at a time, and JSON all of them, unless --limit says otherwise.
     """
     size = limit or PAGE
-    with Inbox(db, create=False) as inbox:
+    with open_inbox(db) as inbox:
         found = inbox.pending(status=status, after=after, limit=limit if as_json else size + 1, **filters)
     if as_json:
         return say_json([action.as_dict() for action in found])
@@ -60,7 +60,7 @@ def pending(
 @options.as_json
 def show(action_id: str, db: str | None, as_json: bool) -> None:
     """Show all that is known of one action."""
-    with Inbox(db, create=False) as inbox:
+    with open_inbox(db) as inbox:
         briefing = brief(inbox.database, action_id)
     if as_json:
         say_json(briefing.as_dict())

@@ -13,6 +13,7 @@ import click
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
+from ...approvals import Inbox
 from .failures import explain, log
 
 if TYPE_CHECKING:
@@ -36,6 +37,17 @@ def open_agent(app: str | None, db: str | None) -> Iterator["Agent"]:
                 "Drop that setting, or build the agent without db=."
             )
         yield agent
+
+
+@contextmanager
+def open_inbox(db: str | None) -> Iterator[Inbox]:
+    """The database that `db` names, else that of the agent in SIGNOFF_APP, else the default one."""
+    if not db and (app := os.environ.get("SIGNOFF_APP")):
+        with open_agent(app, None) as agent:
+            yield agent.inbox
+    else:
+        with Inbox(db, create=False) as inbox:
+            yield inbox
 
 
 def load(app: str | None, db: str | None) -> object:

@@ -4,9 +4,9 @@ from dataclasses import asdict
 
 import click
 
-from ...approvals import Inbox
 from ...approvals.tokens import Approvers
 from . import options
+from .application import open_inbox
 from .terminal import say, say_json, say_table
 
 
@@ -22,7 +22,7 @@ def approvers() -> None:
 @options.as_json
 def add(name: str, roles: tuple[str, ...], db: str | None, as_json: bool) -> None:
     """Issue a person's token, and print it this once."""
-    with Inbox(db, create=False) as inbox:
+    with open_inbox(db) as inbox:
         token = Approvers(inbox.database).add(name, roles)
     if as_json:
         say_json({"name": name, "roles": roles, "token": token})
@@ -36,7 +36,7 @@ def add(name: str, roles: tuple[str, ...], db: str | None, as_json: bool) -> Non
 @options.as_json
 def list_approvers(db: str | None, as_json: bool) -> None:
     """List who has a token."""
-    with Inbox(db, create=False) as inbox:
+    with open_inbox(db) as inbox:
         holders = Approvers(inbox.database).list()
     if as_json:
         say_json([asdict(holder) for holder in holders])
@@ -52,6 +52,6 @@ def list_approvers(db: str | None, as_json: bool) -> None:
 @options.db
 def revoke(name: str, db: str | None) -> None:
     """End a person's token and their sign-ins, at once."""
-    with Inbox(db, create=False) as inbox:
+    with open_inbox(db) as inbox:
         Approvers(inbox.database).revoke(name)
     say(f"Revoked the token of {name}.")

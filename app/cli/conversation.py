@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ...approvals import Approver, Inbox
+from ...approvals import Approver
 from ...approvals.threads import STATUSES, list_threads
 from ...storage.values import new_id
 from . import options
 from .actions import PAGE
-from .application import open_agent
+from .application import open_agent, open_inbox
 from .failures import explain
 from .in_place import ask_or_leave, decide_in_place
 from .narration import narrate, run_as_dict, say_standing
@@ -102,7 +102,7 @@ def threads(limit: int | None, db: str | None, as_json: bool, **filters: str | N
     The table shows 50, and JSON all of them, unless --limit says otherwise.
     """
     size = limit or PAGE
-    with Inbox(db, create=False) as inbox:
+    with open_inbox(db) as inbox:
         found = list_threads(inbox.database, limit=limit if as_json else size + 1, **filters)
     if as_json:
         return say_json([asdict(thread) for thread in found])

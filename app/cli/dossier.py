@@ -68,7 +68,7 @@ def _progress(briefing: Briefing) -> Facts:
     yield "Comment", action.comment
     yield "Started", f"{_time(action.started_at)}, attempts: {action.attempts}" if action.started_at else None
     yield "Ended", _time(action.ended_at)
-    yield "Cause", action.cause
+    yield "Cause", None if action.status == "pending" else action.cause
     yield "Result", action.result_json and clipped(action.result_json, LONGEST_RESULT)
 
 

@@ -38,5 +38,12 @@ limit = click.option("--limit", type=click.IntRange(min=1), metavar="N", help="L
 user = click.option("--user", help="The customer who writes. A thread belongs to its user.")
 thread = click.option("--thread", "--thread-id", "thread_id", metavar="ID", help="Continue this thread, or start it.")
 data = click.option("--data", type=JsonObject(), help="An object for tools and policies, which the model never sees.")
-roles = click.option("--role", "roles", metavar="ROLE", multiple=True, help="A role of the approver. Repeat for more.")
+roles = click.option(
+    "--role",
+    "roles",
+    metavar="ROLE",
+    multiple=True,
+    callback=lambda _, __, given: tuple(role.strip() for roles in given for role in roles.split(",")),
+    help="A role of the approver. Repeat it, or use commas, for more.",
+)
 port = click.option("--port", type=click.IntRange(0, 65_535), metavar="N", default=8000, help="8000, or 0 for any.")

@@ -12,6 +12,7 @@ import click
 from ...approvals import AuditLog, retention
 from ...approvals.visible import visible
 from . import options
+from .application import open_inbox
 from .terminal import counted, say, say_json
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -39,7 +40,8 @@ def audit() -> None:
 def verify(head: str | None, db: str | None, as_json: bool) -> None:
     """Check that no record was changed, removed or moved. Exits 1 if one was."""
     try:
-        found = AuditLog(db).verify(head)
+        with open_inbox(db) as inbox:
+            found = AuditLog(inbox).verify(head)
     except ValueError as error:
         raise click.ClickException(str(error)) from None
     if as_json:
@@ -54,7 +56,8 @@ def verify(head: str | None, db: str | None, as_json: bool) -> None:
 @options.db
 def head(db: str | None) -> None:
     """Print the last record's number and hash, to keep elsewhere."""
-    say(AuditLog(db).head())
+    with open_inbox(db) as inbox:
+        say(AuditLog(inbox).head())
 
 
 @audit.command()
@@ -64,14 +67,15 @@ def head(db: str | None) -> None:
 def export(format: str | None, output: str | None, db: str | None) -> None:
     """Write every record as JSON Lines or CSV."""
     format = format or ("csv" if output and output.lower().endswith(".csv") else "jsonl")
-    if output:
-        say(f"Wrote {counted(AuditLog(db).export(output, format), 'record')} to {output}.")
-        return
-    stream = (_Screen if sys.stdout.isatty() else io.TextIOWrapper)(sys.stdout.buffer, encoding="utf-8", newline="")
-    try:
-        AuditLog(db).export(stream, format)
-    finally:
-        stream.detach()
+    with open_inbox(db) as inbox:
+        if output:
+            say(f"Wrote {counted(AuditLog(inbox).export(output, format), 'record')} to {output}.")
+            return
+        stream = (_Screen if sys.stdout.isatty() else io.TextIOWrapper)(sys.stdout.buffer, encoding="utf-8", newline="")
+        try:
+            AuditLog(inbox).export(stream, format)
+        finally:
+            stream.detach()
 
 
 class _Screen(io.TextIOWrapper):
@@ -85,7 +89,8 @@ class _Screen(io.TextIOWrapper):
 @options.as_json
 def prune(older_than: timedelta, db: str | None, as_json: bool) -> None:
     """Remove finished threads. Open actions and the audit log stay."""
-    pruned = retention.prune(db, older_than)
+    with open_inbox(db) as inbox:
+        pruned = retention.prune(inbox, older_than)
     if as_json:
         say_json(asdict(pruned))
     else:
@@ -104,11 +109,14 @@ def forget(user: str, yes: bool, db: str | None, as_json: bool) -> None:
     if not yes and sys.stdin.isatty():
         click.confirm(f"Erase all the threads and actions of {user!r}?", abort=True, err=True)
     try:
-        gone = retention.forget(db, user)
+        with open_inbox(db) as inbox:
+            gone = retention.forget(inbox, user)
     except ValueError as error:
         raise click.ClickException(str(error)) from None
     if as_json:
         say_json(asdict(gone))
+    elif not gone.threads and not gone.audit_records:
+        say(f"Nothing is stored for {user!r}. A user's name must match exactly, capitals too.")
     else:
         erased = _tally(thread=gone.threads, message=gone.messages, action=gone.actions)
         say(f"Erased {erased}, and the contents of {counted(gone.audit_records, 'audit record')}.")

@@ -21,8 +21,7 @@ PROMPT = (
 
 def configured_model() -> str:
     """The name of the model that the environment asks for, else that of the stand-in."""
-    has_provider = os.environ.get("OPENAI_API_KEY") or os.environ.get("OPENAI_BASE_URL")
-    return os.environ.get("OPENAI_MODEL") or (DEFAULT_MODEL if has_provider else STAND_IN)
+    return os.environ.get("OPENAI_MODEL") or (DEFAULT_MODEL if os.environ.get("OPENAI_API_KEY") else STAND_IN)
 
 
 def agent(shop: Shop | None = None, *, model: str | BaseChatModel | None = None, db: str | None = None) -> Agent:

@@ -1,8 +1,19 @@
 """The model adapter: one way to ask any chat model, and a scripted one for tests."""
 
-from .failures import HistoryRefused
+from .failures import HistoryRefused, RequestRefused
 from .model import Model
 from .reply import Call, Listener, Reply, Usage
 from .scripted import ScriptedModel, ScriptError, call
 
-__all__ = ["Call", "HistoryRefused", "Listener", "Model", "Reply", "ScriptError", "ScriptedModel", "Usage", "call"]
+__all__ = [
+    "Call",
+    "HistoryRefused",
+    "Listener",
+    "Model",
+    "Reply",
+    "RequestRefused",
+    "ScriptError",
+    "ScriptedModel",
+    "Usage",
+    "call",
+]

@@ -1,11 +1,9 @@
 """Why an attempt failed, in one line, and whether another is worth making."""
 
 import re
-import time
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 
+from ...tools.faults import retry_after
 from ..errors import ModelUnavailable
 
 TOO_LONG = re.compile(
@@ -42,14 +40,21 @@ class HistoryRefused(ModelUnavailable):
     """The provider won't take this history, for its length or its content. A shorter one may pass."""
 
 
+class RequestRefused(ModelUnavailable):
+    """The provider won't take this request, and its words don't show whether the history is the cause."""
+
+
 class Failure(Exception):
     """One attempt failed. The text completes "The model ...". A `passing` failure may be gone after `wait` seconds."""
 
-    def __init__(self, cause: str, *, passing: bool = False, wait: float | None = None, history: bool = False) -> None:
+    def __init__(
+        self, cause: str, *, passing: bool = False, wait: float | None = None, history: bool = False, status: int = 0
+    ) -> None:
         super().__init__(cause)
         self.passing = passing
         self.wait = wait
         self.history = history
+        self.status = status
 
 
 def refusal(status: int, detail: str, headers: Mapping[str, str]) -> Failure:
@@ -67,7 +72,7 @@ def refusal(status: int, detail: str, headers: Mapping[str, str]) -> Failure:
     cause = CAUSES.get(status, "failed" if status >= 500 else "refused the request")
     # Groq answers 400 when its model writes a call that it can't parse, and the next sample may be fine.
     passing = status in (408, 409, 429) or status >= 500 or "tool_use_failed" in detail
-    return Failure(f"{cause} {said}", passing=passing, wait=retry_after(headers))
+    return Failure(f"{cause} {said}", passing=passing, wait=retry_after(headers), status=status)
 
 
 def reported(error: object, status: int | None = None, headers: Mapping[str, str] | None = None) -> Failure:
@@ -82,16 +87,6 @@ def reported(error: object, status: int | None = None, headers: Mapping[str, str
         error = error.get("message") or error.get("detail") or error
     status = status or (code if isinstance(code, int) and 400 <= code < 600 else 500)
     return refusal(status, f"{error} ({code})" if code and code != status else str(error), headers or {})
-
-
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    with suppress(KeyError, ValueError):
-        return max(0.0, float(headers["retry-after-ms"]) / 1000)
-    with suppress(KeyError, ValueError):
-        return max(0.0, float(headers["retry-after"]))
-    with suppress(KeyError, ValueError):
-        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    return None
 
 
 def one_line(text: str, secrets: Iterable[str]) -> str:

@@ -160,7 +160,7 @@ def test_an_approval_during_the_customers_turn_runs_with_no_further_call(agent, 
     server.script(refund(), approve_meanwhile, "It went through.")
     [action] = agent.run("Refund", thread_id="t1").pending
     run = agent.run("any news?", thread_id="t1")
-    assert (run.status, run.reply, len(till.refunds)) == ("done", "It went through.", 1)
+    assert (run.status, run.reply, len(till.refunds)) == ("done", "Not yet.\n\nIt went through.", 1)
 
 
 def test_the_customer_can_withdraw_a_request_but_not_anothers(agent, server, till):

@@ -9,6 +9,7 @@ import pytest
 from till import ORDER, Till, email, lookup, refund
 
 from signoff.approvals import ApprovalError, Approver, Rule
+from signoff.approvals.briefing import brief
 from signoff.tools import ToolError
 
 FINANCE = Approver("fay", roles=["finance"])
@@ -206,3 +207,26 @@ def test_the_inbox_filters_and_pages(ruled, server):
         inbox.get("act_0")
     with pytest.raises(ApprovalError, match="name"):
         inbox.approve(ids[0], by=" ")
+
+
+def test_the_approver_is_warned_when_the_policy_failed(ruled, server):
+    agent = ruled(lambda call: Rule(roles=["finance"] if call.args["refund_amount"] * 1.1 > 50 else []))
+    server.script(refund("9000.50"))
+    [action] = agent.run("Refund 9000.50").pending
+    assert any("policy failed" in warning for warning in brief(agent.inbox.database, action.id).warnings)
+
+
+@pytest.mark.parametrize(("approvals", "end"), [(1, "failed"), (2, "cancelled")])
+def test_an_edit_on_which_the_policy_fails_never_runs(ruled, server, till, approvals, end):
+    agent = ruled(lambda call: Rule(approvals=approvals if call.args["refund_amount"] * 1.2 < 100 else 3))
+    server.script(refund("10"), "It did not go through.")
+    agent.inbox.approve(agent.run("Refund", thread_id="t1").pending[0].id, by="bob", args=amount(5000.5))
+    assert (agent.resume("t1").actions[0].status, till.done) == (end, [])
+
+
+def test_settling_an_automatic_action_does_not_renew_the_allowance(ruled, server, till):
+    agent = ruled(Rule(approvals=0))
+    till.during_refund = lambda: 1 / 0
+    server.script(refund("50"), refund("50"))
+    agent.inbox.resolve(agent.run("Refund", thread_id="t1", user="alice").pending[0].id, by="bob", happened=True)
+    assert (agent.resume("t1").pending[0].status, till.refunds) == ("pending", [50])

@@ -24,6 +24,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("args", sa.Text(), nullable=False),
+        sa.Column("asked", sa.Text()),
         sa.Column("proposed_args", sa.Text()),
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("vetted_version", sa.Integer(), nullable=False),

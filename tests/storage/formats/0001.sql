@@ -14,6 +14,7 @@ CREATE TABLE actions (
 	created_at DOUBLE NOT NULL, 
 	status TEXT NOT NULL, 
 	args TEXT NOT NULL, 
+	asked TEXT, 
 	proposed_args TEXT, 
 	version INTEGER NOT NULL, 
 	vetted_version INTEGER NOT NULL, 
@@ -36,8 +37,8 @@ CREATE TABLE actions (
 	told TEXT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "actions" VALUES('act_01MBG8GMQMZY7Q8KKC1SK55FZ1','default','t1','refund_order','Refund','money','alice','{}','{"type":"object","properties":{"order_id":{"type":"string","pattern":"^\\d{13}$"},"refund_amount":{"type":"number","exclusiveMinimum":0}},"required":["order_id","refund_amount"]}',1,2,1.79906336024451589577e+09,'succeeded','{"order_id":"2024010112345","refund_amount":10.00}',NULL,1,1,'{"approvals":1,"roles":[],"expires_in":null,"self_approval":false,"auto_limit":1,"escalate_after":null,"escalate_to":[]}','[{"by":"bob","roles":[],"at":"2027-01-04T11:49:20.252450Z","digest":"db66056e5bcacd5b17840324a16520de166106eec3594b8474dfd7046235658c"}]','bob',1799063360.25245,NULL,NULL,0,1,1.79906336026058793066e+09,NULL,0,'{"refunded":10.00}',NULL,1.79906336026287698741e+09,3,NULL,'succeeded');
-INSERT INTO "actions" VALUES('act_01MBG8GMRJD1YT3DGHXX0KR2SD','default','t1','refund_order','Refund','money','alice','{"shop":1}','{"type":"object","properties":{"order_id":{"type":"string","pattern":"^\\d{13}$"},"refund_amount":{"type":"number","exclusiveMinimum":0}},"required":["order_id","refund_amount"]}',7,8,1.79906336027444601058e+09,'pending','{"order_id":"2024010112345","refund_amount":59.90}',NULL,1,1,'{"approvals":1,"roles":[],"expires_in":null,"self_approval":false,"auto_limit":1,"escalate_after":null,"escalate_to":[]}','[]',NULL,NULL,NULL,NULL,0,0,NULL,NULL,0,NULL,NULL,NULL,0,NULL,NULL);
+INSERT INTO "actions" VALUES('act_01MBG9ZXYTKRKF8ATBDCBNV0PR','default','t1','refund_order','Refund','money','alice','{}','{"type":"object","properties":{"order_id":{"type":"string","pattern":"^\\d{13}$"},"refund_amount":{"type":"number","exclusiveMinimum":0}},"required":["order_id","refund_amount"]}',1,2,1.79906490978710198406e+09,'succeeded','{"order_id":"2024010112345","refund_amount":10.00}',NULL,NULL,1,1,'{"approvals":1,"roles":[],"expires_in":null,"self_approval":false,"auto_limit":1,"escalate_after":null,"escalate_to":[]}','[{"by":"bob","roles":[],"at":"2027-01-04T12:15:09.796514Z","digest":"eb68155391069627b53a130314c88318acebc24d7cc774a55996fc3b38405480"}]','bob',1.79906490979651403428e+09,NULL,NULL,0,1,1.79906490980382394789e+09,NULL,0,'{"refunded":10.00}',NULL,1.79906490980562210079e+09,3,NULL,'succeeded');
+INSERT INTO "actions" VALUES('act_01MBG9ZXZSA9DQHR75J2087ECZ','default','t1','refund_order','Refund','money','alice','{"shop":1}','{"type":"object","properties":{"order_id":{"type":"string","pattern":"^\\d{13}$"},"refund_amount":{"type":"number","exclusiveMinimum":0}},"required":["order_id","refund_amount"]}',7,8,1.79906490981720495222e+09,'pending','{"order_id":"2024010112345","refund_amount":59.90}',NULL,NULL,1,1,'{"approvals":1,"roles":[],"expires_in":null,"self_approval":false,"auto_limit":1,"escalate_after":null,"escalate_to":[]}','[]',NULL,NULL,NULL,NULL,0,0,NULL,NULL,0,NULL,NULL,NULL,0,NULL,NULL);
 CREATE TABLE approvers (
 	token_hash TEXT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -60,11 +61,11 @@ CREATE TABLE audit (
 	hash TEXT NOT NULL, 
 	PRIMARY KEY (seq)
 );
-INSERT INTO "audit" VALUES(1,1.79906336024451565737e+09,'proposed','act_01MBG8GMQMZY7Q8KKC1SK55FZ1','model','d0d20945ef2647cb465d8f2aa4a2e8803713ec8bf7bee2c23f83faa3bb6a41bd','21b6ddbbb0a6e4e8208c767a81156cfdce04d376be35ff6de29207e914e4653e');
-INSERT INTO "audit" VALUES(2,1.79906336025244975086e+09,'approved','act_01MBG8GMQMZY7Q8KKC1SK55FZ1','bob','160f3f5bc2c438e753a025cc380efc9c3b37195bbfb0ed4699cf300e2b77c3e3','6cafacba5c52702cf6a87ae73eb92864ee304e1e6315438c1d18315e9408afb6');
-INSERT INTO "audit" VALUES(3,1.79906336026058769226e+09,'started','act_01MBG8GMQMZY7Q8KKC1SK55FZ1','signoff','ca92c08bed58f28072665194b30b17939b95bf01dfe8e5bed8a3b2215f008623','8c9e9d2ef8b6e78859ff5d7ce07a24d57c877be171d1a4c1acd5d0aa5d6dd173');
-INSERT INTO "audit" VALUES(4,1.79906336026287698741e+09,'succeeded','act_01MBG8GMQMZY7Q8KKC1SK55FZ1','signoff','2e10de60e9f4d57657438c12ba66d19c6d64dbd86295f0477aa3568d6a6c6dc8','35e7c4e36c2a37d5f92b6fa5f0e041a3de222780291367dc40bcbf71c2e10267');
-INSERT INTO "audit" VALUES(5,1.79906336027444601058e+09,'proposed','act_01MBG8GMRJD1YT3DGHXX0KR2SD','model','2e833f07196093717ab510d02a681939c2a82e04ba9958029d4da5a796f42d90','b9587203a9181eb03ca15bdff4c7f79367119d09521053d9727e78c261ca10ea');
+INSERT INTO "audit" VALUES(1,1.79906490978710246085e+09,'proposed','act_01MBG9ZXYTKRKF8ATBDCBNV0PR','model','46931e37a072fce9860b01d9dd37eb749ed8957f574ff4e9413c1af2f0ee32e0','df93c2ec54601c6441ce8311931c1f136a77d2692bdabb0b28c79ef7be860dd4');
+INSERT INTO "audit" VALUES(2,1.79906490979651427272e+09,'approved','act_01MBG9ZXYTKRKF8ATBDCBNV0PR','bob','b95dda2a242f6d0e609dbf9f7b9d3f157c487ea57ed58ca67d4e2949549bbe37','d9514c5624858f92594cd65e9a17420696f0934b6d44de128f4196eb3d17e561');
+INSERT INTO "audit" VALUES(3,1.79906490980382442477e+09,'started','act_01MBG9ZXYTKRKF8ATBDCBNV0PR','signoff','4b849c8a2ff2bab859180c2a09e8dec1131ce125d3cf5cf77dcbac97e01bef46','ea390ff081c91bb8fc77c5f98f3cb26b27a2796687a36475939f4f28b39daa0a');
+INSERT INTO "audit" VALUES(4,1.79906490980562210079e+09,'succeeded','act_01MBG9ZXYTKRKF8ATBDCBNV0PR','signoff','a24643a6295ad67efdceb75c67d0d36d0a670a1ad0840cad8896d60510923a66','bf04dbb2e01c40762910f1977f7ce1cb432121458cb924ffabe94888d87a0215');
+INSERT INTO "audit" VALUES(5,1.79906490981720471383e+09,'proposed','act_01MBG9ZXZSA9DQHR75J2087ECZ','model','5fd368cd0f7a31440519312d907666b9cc0270816f902e788258649ded858286','ee6cc375bd29a3ea202539650d5e71ea71a03f0fcfb7588945dfab9cbcf81282');
 CREATE TABLE audit_payloads (
 	seq INTEGER NOT NULL, 
 	user TEXT, 
@@ -72,11 +73,11 @@ CREATE TABLE audit_payloads (
 	payload TEXT NOT NULL, 
 	PRIMARY KEY (seq)
 );
-INSERT INTO "audit_payloads" VALUES(1,'alice','bf76432798c5ac0697ad68720f97fe68','{"user":"alice","thread_id":"t1","status":"pending","tool":"refund_order","args":{"order_id":"2024010112345","refund_amount":10.00},"rule":{"approvals":1,"roles":[],"expires_in":null,"self_approval":false,"auto_limit":1,"escalate_after":null,"escalate_to":[]},"raw_arguments":"{\"order_id\":\"2024010112345\",\"refund_amount\":10.00}"}');
-INSERT INTO "audit_payloads" VALUES(2,'alice','32dfa3cd4f11c469ac162d48bb248dd6','{"user":"alice","thread_id":"t1","status":"approved","by":"bob","roles":[],"comment":null,"args":{"order_id":"2024010112345","refund_amount":10.00},"version":1,"rule":{"approvals":1,"roles":[],"expires_in":null,"self_approval":false,"auto_limit":1,"escalate_after":null,"escalate_to":[]}}');
-INSERT INTO "audit_payloads" VALUES(3,'alice','b3e58b494a5926abba71d6681fcf58e7','{"user":"alice","thread_id":"t1","status":"running","attempt":1,"args":{"order_id":"2024010112345","refund_amount":10.00}}');
-INSERT INTO "audit_payloads" VALUES(4,'alice','2eedc39e38c0e3d56a75596adafe4e28','{"user":"alice","thread_id":"t1","status":"succeeded","outcome":"succeeded","cause":null,"result":"{\"refunded\":10.00}"}');
-INSERT INTO "audit_payloads" VALUES(5,'alice','b5fe03440d0db59fcd5840f2082226ac','{"user":"alice","thread_id":"t1","status":"pending","tool":"refund_order","args":{"order_id":"2024010112345","refund_amount":59.90},"rule":{"approvals":1,"roles":[],"expires_in":null,"self_approval":false,"auto_limit":1,"escalate_after":null,"escalate_to":[]},"raw_arguments":"{\"order_id\":\"2024010112345\",\"refund_amount\":59.90}"}');
+INSERT INTO "audit_payloads" VALUES(1,'alice','520ac27c4522da7058f229f2e36fa57e','{"user":"alice","thread_id":"t1","status":"pending","tool":"refund_order","args":{"order_id":"2024010112345","refund_amount":10.00},"rule":{"approvals":1,"roles":[],"expires_in":null,"self_approval":false,"auto_limit":1,"escalate_after":null,"escalate_to":[]},"raw_arguments":"{\"order_id\":\"2024010112345\",\"refund_amount\":10.00}","cause":null}');
+INSERT INTO "audit_payloads" VALUES(2,'alice','50df51fed5d05f591a107581a4618049','{"user":"alice","thread_id":"t1","status":"approved","by":"bob","roles":[],"comment":null,"args":{"order_id":"2024010112345","refund_amount":10.00},"version":1,"rule":{"approvals":1,"roles":[],"expires_in":null,"self_approval":false,"auto_limit":1,"escalate_after":null,"escalate_to":[]}}');
+INSERT INTO "audit_payloads" VALUES(3,'alice','695517e735e9b5deba559df30874fef9','{"user":"alice","thread_id":"t1","status":"running","attempt":1,"args":{"order_id":"2024010112345","refund_amount":10.00}}');
+INSERT INTO "audit_payloads" VALUES(4,'alice','7f5d8dea8fafcc7f3bbbe3ea4e2ded41','{"user":"alice","thread_id":"t1","status":"succeeded","outcome":"succeeded","cause":null,"result":"{\"refunded\":10.00}"}');
+INSERT INTO "audit_payloads" VALUES(5,'alice','92ddc316ccbb97772a8ea853f84010b2','{"user":"alice","thread_id":"t1","status":"pending","tool":"refund_order","args":{"order_id":"2024010112345","refund_amount":59.90},"rule":{"approvals":1,"roles":[],"expires_in":null,"self_approval":false,"auto_limit":1,"escalate_after":null,"escalate_to":[]},"raw_arguments":"{\"order_id\":\"2024010112345\",\"refund_amount\":59.90}","cause":null}');
 CREATE TABLE checkpoints (
 	thread_id TEXT NOT NULL, 
 	namespace TEXT NOT NULL, 
@@ -87,7 +88,7 @@ CREATE TABLE checkpoints (
 	message_count INTEGER, 
 	PRIMARY KEY (thread_id, namespace, id)
 );
-INSERT INTO "checkpoints" VALUES('t1','','1f20834e-0ae6-6b13-8006-b2918ce0b826',NULL,X'92A76D73677061636BC501D79287A17604A27473D920323032372D30312D30345431313A34393A32302E3237353830372B30303A3030A26964D92431663230383334652D306165362D366231332D383030362D623239313863653062383236AE6368616E6E656C5F76616C75657382A57265706C79C0B26272616E63683A746F3A617070726F76616CC0B06368616E6E656C5F76657273696F6E7387A95F5F73746172745F5F02A57265706C7908AF6272616E63683A746F3A726F75746503AF6272616E63683A746F3A6D6F64656C07AF6272616E63683A746F3A677561726408B16272616E63683A746F3A6578656375746506B26272616E63683A746F3A617070726F76616C08AD76657273696F6E735F7365656E86A95F5F696E7075745F5F80A95F5F73746172745F5F81A95F5F73746172745F5F01A5726F75746581AF6272616E63683A746F3A726F75746502A56D6F64656C81AF6272616E63683A746F3A6D6F64656C06A5677561726481AF6272616E63683A746F3A677561726407A76578656375746581B16272616E63683A746F3A6578656375746505B0757064617465645F6368616E6E656C7392B26272616E63683A746F3A617070726F76616CA57265706C7983A6736F75726365A46C6F6F70A47374657006A7706172656E747380',X'92A76D73677061636BC4B39194D92461346330343463632D396364332D323837382D303766652D626432373930616666626366FDAD5F5F696E746572727570745F5F91C7780293AF6C616E6767726170682E7479706573A9496E7465727275707483A576616C756591BE6163745F30314D424738474D524A44315954334447485858304B52325344A26964D9203934386163376537306634623061373934373234366361376232376330363438AF726573706F6E73655F736368656D61C0',9);
+INSERT INTO "checkpoints" VALUES('t1','','1f208387-c47e-64ed-8006-991edde70e25',NULL,X'92A76D73677061636BC501D79287A17604A27473D920323032372D30312D30345431323A31353A30392E3831383731362B30303A3030A26964D92431663230383338372D633437652D363465642D383030362D393931656464653730653235AE6368616E6E656C5F76616C75657382A57265706C79C0B26272616E63683A746F3A617070726F76616CC0B06368616E6E656C5F76657273696F6E7387A95F5F73746172745F5F02A57265706C7908AF6272616E63683A746F3A726F75746503AF6272616E63683A746F3A6D6F64656C07AF6272616E63683A746F3A677561726408B16272616E63683A746F3A6578656375746506B26272616E63683A746F3A617070726F76616C08AD76657273696F6E735F7365656E86A95F5F696E7075745F5F80A95F5F73746172745F5F81A95F5F73746172745F5F01A5726F75746581AF6272616E63683A746F3A726F75746502A56D6F64656C81AF6272616E63683A746F3A6D6F64656C06A5677561726481AF6272616E63683A746F3A677561726407A76578656375746581B16272616E63683A746F3A6578656375746505B0757064617465645F6368616E6E656C7392B26272616E63683A746F3A617070726F76616CA57265706C7983A6736F75726365A46C6F6F70A47374657006A7706172656E747380',X'92A76D73677061636BC4B39194D92432626331376131352D373964392D336366372D326265322D313534633564333635653531FDAD5F5F696E746572727570745F5F91C7780293AF6C616E6767726170682E7479706573A9496E7465727275707483A576616C756591BE6163745F30314D4247395A585A5341394451485237354A3230383745435AA26964D9203339323839646631393738353364313935626461373636643938336561343163AF726573706F6E73655F736368656D61C0',9);
 CREATE TABLE messages (
 	thread_id TEXT NOT NULL, 
 	seq INTEGER NOT NULL, 
@@ -166,7 +167,7 @@ CREATE TABLE threads (
 	updated_at DOUBLE NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "threads" VALUES('t1','default','alice','{"shop": 1}','waiting',0,2,NULL,NULL,0,NULL,1.7990633602319595814e+09,1.79906336027602410318e+09);
+INSERT INTO "threads" VALUES('t1','default','alice','{"shop": 1}','waiting',0,2,NULL,NULL,0,NULL,1.79906490977346277234e+09,1.79906490981895184509e+09);
 CREATE INDEX actions_by_age ON actions (created_at, id, status, tool, effect, agent, expires_at);
 CREATE INDEX actions_of_thread ON actions (thread_id);
 CREATE INDEX actions_of_user ON actions (user, ended_at, created_at, id);
