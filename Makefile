@@ -9,7 +9,7 @@ demo: .venv/product
 	$(BIN)/signoff demo
 
 test: .venv/dev
-	$(BIN)/pytest -n auto --maxprocesses 4 -rs
+	$(BIN)/pytest -n 3 --dist worksteal -rs
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -13,7 +13,8 @@ from ..tools.router import Offer
 from . import reports
 from .built_in import READ, SEARCH, WITHDRAW
 from .context import RunContext
-from .models import HistoryRefused, Reply, RequestRefused
+from .errors import ModelUnavailable
+from .models import HistoryRefused, Reply
 from .run import Offered
 from .transcript import Message, Transcript
 
@@ -62,9 +63,9 @@ async def ask(context: RunContext, callbacks: AsyncCallbackManager | None) -> Re
                 continue
             log.warning("Thread %s is handed off. %s", context.thread.id, refusal)
             return None
-        except RequestRefused:
+        except ModelUnavailable as refusal:
             # A refusal that comes back may be for something in an older turn, in words that we don't know.
-            if context.thread.failures and transcript.shorten(0):
+            if refusal.status in (400, 403, 422) and context.thread.failures and transcript.shorten(0):
                 continue
             raise
         context.usage += reply.usage

@@ -1,6 +1,6 @@
 """The model adapter: one way to ask any chat model, and a scripted one for tests."""
 
-from .failures import HistoryRefused, RequestRefused
+from .failures import HistoryRefused
 from .model import Model
 from .reply import Call, Listener, Reply, Usage
 from .scripted import ScriptedModel, ScriptError, call
@@ -11,7 +11,6 @@ __all__ = [
     "Listener",
     "Model",
     "Reply",
-    "RequestRefused",
     "ScriptError",
     "ScriptedModel",
     "Usage",

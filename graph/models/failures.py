@@ -40,15 +40,17 @@ class HistoryRefused(ModelUnavailable):
     """The provider won't take this history, for its length or its content. A shorter one may pass."""
 
 
-class RequestRefused(ModelUnavailable):
-    """The provider won't take this request, and its words don't show whether the history is the cause."""
-
-
 class Failure(Exception):
     """One attempt failed. The text completes "The model ...". A `passing` failure may be gone after `wait` seconds."""
 
     def __init__(
-        self, cause: str, *, passing: bool = False, wait: float | None = None, history: bool = False, status: int = 0
+        self,
+        cause: str,
+        *,
+        passing: bool = False,
+        wait: float | None = None,
+        history: bool = False,
+        status: int | None = None,
     ) -> None:
         super().__init__(cause)
         self.passing = passing

@@ -12,7 +12,7 @@ from langchain_core.runnables import Runnable, RunnableBinding
 
 from ..errors import ModelUnavailable
 from .decoding import MAX_REPLY_BYTES, too_large
-from .failures import Failure, HistoryRefused, RequestRefused
+from .failures import Failure, HistoryRefused
 from .history import outgoing
 from .markup import Screen, clean, find_markup
 from .patterns import PATTERN_REFUSED, without_patterns
@@ -103,10 +103,10 @@ class Model:
         line = f"The model {self._provider.label} {failure}".rstrip(".")
         if failure.history:
             raise HistoryRefused(f"{line}.") from None
-        if not failure.passing and failure.status in (400, 403, 422):
-            raise RequestRefused(f"{line}.") from None
         if not failure.passing or retries >= self._provider.retries:
-            raise ModelUnavailable(f"{line}. Tried {retries + 1} times." if retries else f"{line}.") from None
+            error = ModelUnavailable(f"{line}. Tried {retries + 1} times." if retries else f"{line}.")
+            error.status = failure.status
+            raise error from None
         wait = failure.wait
         if wait is None:
             wait = min(FIRST_WAIT * 2**retries, LONGEST_BACKOFF) * random.uniform(0.75, 1)

@@ -114,3 +114,14 @@ def test_serve_with_the_app_resumes_what_is_decided_over_http(signoff, books, st
     assert len(books.refunds()) == 1
     server.send_signal(signal.SIGINT)
     assert "Traceback" not in server.communicate(timeout=30)[0] and server.returncode == 0
+
+
+def test_commands_that_need_only_the_database_use_that_of_the_configured_app(signoff, tmp_path, monkeypatch):
+    (tmp_path / "own_place.py").write_text(
+        "from signoff.app import demo\n\ndef agent():\n    return demo.agent(db='sqlite:///elsewhere.db')\n"
+    )
+    monkeypatch.setenv("SIGNOFF_APP", "own_place:agent")
+    signoff("run", "Refund 59.90 on 2024010112345", "--user", "alice")
+    assert len(signoff.json("pending")) == 1
+    assert signoff.json("forget alice")["threads"] == 1
+    assert not (tmp_path / "signoff.db").exists()

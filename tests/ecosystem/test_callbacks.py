@@ -155,7 +155,7 @@ def test_a_read_that_is_broken_off_still_ends(agent_for, server, recorder):
             run.cancel()
             await asyncio.Event().wait()
 
-        with agent_for(tools, callbacks=[recorder]) as agent:
+        async with agent_for(tools, callbacks=[recorder]) as agent:
             run = asyncio.create_task(agent.arun("Look"))
             with suppress(asyncio.CancelledError):
                 await run

@@ -143,13 +143,14 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(age
     cases = [each.as_strategy(generation_mode=mode) for each in operations for mode in schemathesis.GenerationMode]
     statuses = set()
 
-    @given(st.one_of(cases), st.sampled_from([*ids, None]))
-    @settings(max_examples=150, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
     def probe(case, real_id):
         if real_id and case.path_parameters:
             case.path_parameters["id"] = real_id
         checks = [not_a_server_error, status_code_conformance, response_schema_conformance]
         statuses.add(case.call_and_validate(headers=headers, checks=checks).status_code)
 
-    probe()
+    seeded = settings(max_examples=150, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+    seeded(given(st.one_of(cases), st.sampled_from([*ids, None]))(probe))()
+    # Chance alone may never try a well-formed decision on the action that bob may not decide.
+    probe(schema["/api/actions/{id}/reject"]["POST"].Case(path_parameters={"id": ids[-1]}, body={}), None)
     assert statuses >= {200, 403, 404, 409, 422}
