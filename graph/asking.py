@@ -38,7 +38,7 @@ async def offer(context: RunContext) -> Offer:
         router, request = context.setup.router, (context.thread.transcript.messages(), context.allowed())
         found = router.offer(*request) if router.quick else await asyncio.to_thread(router.offer, *request)
         context.offer = found
-        context.caller.emit(Offered(found.names))
+        context.caller.emit(Offered([*found.names]))
     return context.offer
 
 

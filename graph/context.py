@@ -55,7 +55,7 @@ class Caller:
 
     def emit(self, event: Event) -> None:
         if self.hear is not None:
-            self.hear(copy.deepcopy(event))
+            self.hear(event)
 
     def text(self, piece: str) -> None:
         self.emit(Text(piece))

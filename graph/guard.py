@@ -2,6 +2,7 @@
 
 import logging
 import re
+from copy import deepcopy
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -67,7 +68,10 @@ async def admit(context: RunContext, reply: Reply) -> None:
         _enter(context, message, verdicts, None)
     for verdict in verdicts:
         name = verdict.call.name
-        context.caller.emit(Refused(name, verdict.error) if verdict.error else Checked(name, verdict.args or {}))
+        if context.caller.hear:
+            # A copy, since the listener could change it while the action is yet to run.
+            args = deepcopy(verdict.args or {})
+            context.caller.emit(Refused(name, verdict.error) if verdict.error else Checked(name, args))
         if context.offer and isinstance(verdict.spec, ToolSpec) and name not in context.offer.names:
             context.offer = None
 

@@ -1,6 +1,6 @@
 """Times Signoff and its peers side by side, each in its own process, taking turns at one model server on loopback.
 
-python benchmarks/peers/compare.py [--only cpu,load,thread,listing,crowd,start] [--peers agno,langchain]
+python benchmarks/peers/compare.py [--only cpu,load,thread,listing,crowd,start,postgres] [--peers agno,langchain]
 """
 
 import argparse
@@ -52,12 +52,12 @@ class Race:
         self.url, self.names = url, ["signoff", *peers]
 
     @contextmanager
-    def field(self, tool_count, model="fast", names=None):
+    def field(self, tool_count, model="fast", names=None, db=None):
         with tempfile.TemporaryDirectory() as self.folder:
             field = {name: Process() for name in names or self.names}
             try:
                 for name, run in field.items():
-                    run("enter", f"with_{name}", model, self.url, f"{self.folder}/{name}.db", tool_count)
+                    run("enter", f"with_{name}", model, self.url, db or f"{self.folder}/{name}.db", tool_count)
                 yield field
             finally:
                 for run in field.values():
@@ -68,7 +68,10 @@ class Race:
         ours = figures["signoff"]
         lead = peers and (ours / max(peers) if more_is_better else min(peers) / ours)
         cells = [
-            f"{figures[name]:,.{2 if figures[name] < 10 else 0}f}" if name in figures else "" for name in self.names
+            f"{figures[name]:,.{2 if figures[name] < 10 else 1 if figures[name] < 100 else 0}f}"
+            if name in figures
+            else ""
+            for name in self.names
         ]
         print(f"| {title} | {' | '.join(cells)} | {f'{lead:.1f}×' if lead else ''} |", flush=True)
 
@@ -138,6 +141,18 @@ class Race:
             seconds = statistics.median(wall_time(command) for _ in range(ROUNDS))
             self.row("`signoff pending`, whole process (s)", {"signoff": seconds})
 
+    def postgres(self):
+        sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
+        from postgres_cluster import Cluster
+
+        if not Cluster.programs():
+            return
+        with Cluster(durable=True) as cluster, self.field(50, names=["signoff"], db=cluster.new_database()) as field:
+            figures = medians(field, "cpu_per_workflow", "workflow", 20)
+            self.row("PostgreSQL: CPU per workflow, 50 tools, sync (ms)", figures)
+            figures = medians(field, "workflows_per_second", 64, 2, rounds=3)
+            self.row("PostgreSQL: workflows a second, 64 at once", figures)
+
 
 def medians(field, *order, rounds=ROUNDS):
     """The contestants take turns, so that the machine's moods hit all alike. The first round only warms them up."""
@@ -153,7 +168,7 @@ def wall_time(command):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="cpu,load,thread,listing,crowd,start")
+    parser.add_argument("--only", default="cpu,load,thread,listing,crowd,start,postgres")
     parser.add_argument("--peers", default=",".join(PEERS))
     options = parser.parse_args()
     os.environ.update(QUIET)

@@ -8,13 +8,13 @@ from signoff.tools import Registry
 
 
 class Contestant:
-    def __init__(self, model, url, path, tool_count, db=None):
+    def __init__(self, model, url, path, tool_count):
         tools = Registry()
         for read in reads(tool_count):
             tools.register(read, effect="read")
         tools.register(refund_order, effect="money")
         chat = ChatOpenAI(model=model, base_url=url)
-        self.agent = Agent(chat, tools, db=db or f"sqlite:///{path}", system_prompt=PROMPT)
+        self.agent = Agent(chat, tools, db=path if "://" in path else f"sqlite:///{path}", system_prompt=PROMPT)
 
     def say(self, thread, message):
         return self.agent.run(message, thread_id=thread, user=thread)
