@@ -11,7 +11,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 try:
     import huggingface_hub
-    import onnxruntime
+    import onnxruntime  # type: ignore[import-untyped]
     from tokenizers import Tokenizer, Truncation
 except ImportError as error:
     raise ImportError(f"LocalEmbeddings needs {error.name}. Run: pip install 'signoff[embeddings]'") from error
