@@ -3,11 +3,13 @@
 import csv
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TextIO
 
 from ..storage.values import json_text
 from .audit_records import Record
+from .visible import visible, visible_json
 
 # Excel holds 32,767 UTF-16 units in a cell, and spills the rest into cells of their own.
 MAX_CELL_CHARS = 16_000
@@ -16,7 +18,6 @@ _FACTS = ("user", "thread_id", "tool", "status", "args", "reason", "comment")
 _COLUMNS = ("seq", "time", "event", "action_id", "actor", *_FACTS, "details", "erased_by", "hash")
 # Where the decimal mark is a comma, a spreadsheet starts a new cell at a semicolon.
 _FORMULA = re.compile(r'(?:^|;)(?=[\s"]*[-=+@－＝＋＠])')
-_UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 Write = Callable[[Record], object]
 
@@ -24,7 +25,7 @@ Write = Callable[[Record], object]
 def json_lines(file: TextIO) -> Write:
     def write(record: Record) -> None:
         line = record._asdict() | {"payload": record.facts() or None, "erased_by": record.erased_by}
-        file.write(_visible(json_text({"seq": record.seq, "time": _time(record)} | line)) + "\n")
+        file.write(visible_json(json_text({"seq": record.seq, "time": _time(record)} | line)) + "\n")
 
     return write
 
@@ -47,17 +48,16 @@ def spreadsheet(file: TextIO) -> Write:
 FORMATS = {"jsonl": json_lines, "csv": spreadsheet}
 
 
-def _time(record: Record) -> str:
-    return datetime.fromtimestamp(record.at, UTC).isoformat(timespec="microseconds")
-
-
-def _visible(text: str) -> str:
-    return _UNSEEN.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+def _time(record: Record) -> str | None:
+    # A log that was tampered with is the one that an auditor most needs to export.
+    with suppress(TypeError, ValueError, OverflowError, OSError):
+        return datetime.fromtimestamp(record.at, UTC).isoformat(timespec="microseconds")
+    return None
 
 
 def _cell(value: object) -> str:
     if value is None:
         return ""
-    text = _visible(value if isinstance(value, str) else json_text(value))
+    text = visible(value, lines=True) if isinstance(value, str) else visible_json(json_text(value))
     text = _FORMULA.sub(lambda match: f"{match[0]}'", text)
     return text if len(text) <= MAX_CELL_CHARS else f"{text[:MAX_CELL_CHARS]}… (cut: see the JSON Lines export)"

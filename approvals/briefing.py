@@ -12,9 +12,6 @@ from . import evidence, ledger, listing
 from .action import Action, Status
 from .conversation import Conversation, Lookup
 from .rows import to_action
-from .visible import visible
-
-__all__ = ["Briefing", "Lookup", "Other", "brief", "visible"]
 
 SHOWN_MESSAGES, SHOWN_LOOKUPS, SHOWN_ACTIONS, SEARCHED_ACTIONS = 10, 10, 10, 200
 

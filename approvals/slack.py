@@ -1,13 +1,13 @@
 """Tells a Slack channel, through an incoming webhook."""
 
 import html
-import unicodedata
 from collections.abc import Collection, Iterator
 from typing import Any
 
 from ..storage.values import json_text
 from .notification import KINDS, Notification
 from .receivers import Receiver
+from .visible import visible
 from .webhook import Endpoint, checked_url
 
 # Slack refuses a text object of more than 3,000 characters.
@@ -75,10 +75,7 @@ def _details(notification: Notification) -> Iterator[str]:
 
 
 def _line(text: str) -> str:
-    """One line, in which nothing is invisible or turns the text around."""
-    hidden = ("Cc", "Cf", "Zl", "Zp")
-    shown = "".join(ascii(char)[1:-1] if unicodedata.category(char) in hidden else char for char in text[:MAX_LINE])
-    return shown + "…" * (len(text) > MAX_LINE)
+    return visible(text[:MAX_LINE]) + "…" * (len(text) > MAX_LINE)
 
 
 def _text(text: str, limit: int) -> str:

@@ -1,6 +1,5 @@
 """Everything that the commands print passes through here, so that text stays text."""
 
-import json
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -9,7 +8,7 @@ from typing import Any
 
 import click
 
-from ...approvals.visible import visible
+from ...approvals.visible import visible, visible_json
 from ...storage.values import json_text
 
 _UNWRAPPED = 10_000
@@ -32,7 +31,7 @@ def say_indented(text: str, indent: str) -> None:
 
 
 def say_json(value: object) -> None:
-    click.echo(_inert(json_text(value)).encode())
+    click.echo(visible_json(json_text(value)).encode())
 
 
 def say_table(rows: Iterable[Sequence[object]], *headings: str, whole: Sequence[str] = ()) -> None:
@@ -84,12 +83,6 @@ def age(moment: datetime) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _inert(text: str) -> str:
-    """The same JSON, with an escape for each character that a terminal would act on or hide."""
-    hidden = {ord(each): json.dumps(each)[1:-1] for each in set(text) if visible(each) != each}
-    return text.translate(hidden) if hidden else text
 
 
 def _write(text: str, err: bool = False) -> None:

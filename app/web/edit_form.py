@@ -5,15 +5,15 @@ import functools
 import hashlib
 import operator
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from ...approvals import Action
-from ...approvals.briefing import visible
 from ...approvals.errors import InvalidDecision
+from ...approvals.visible import visible
 from ...storage.values import exact_json
 from ...tools.dialect import Node
 from ...tools.errors import BadCall
@@ -71,10 +71,14 @@ class EditForm:
 
     def read(self, typed: Mapping[str, str]) -> dict[str, Any] | str | None:
         """The new arguments, for the inbox to check, or None if nothing was changed."""
+        refuse_unread(typed.keys() - {"csrf", "version", "comment", *(field.name for field in self.fields)})
         changed = [field for field in self.fields if typed.get(field.name, field.text) != field.text]
         if not changed:
             return None
         if self.as_json:
+            # Blank text would be read as {}, and so approve the tool's defaults.
+            if not typed["json"].strip():
+                raise InvalidDecision("The arguments are empty. Write them as a JSON object.")
             return typed["json"]
         args = copy.deepcopy(self._args)
         for field in changed:
@@ -143,6 +147,12 @@ class EditForm:
             for branches in unions(part):
                 for branch in branches:
                     yield from self._forms(branch)
+
+
+def refuse_unread(names: Collection[str]) -> None:
+    """If a change were dropped, the approver would approve the very amount that they meant to replace."""
+    if names:
+        raise InvalidDecision(f"This form has no field {min(names)[:80]!r}, so nothing was decided.")
 
 
 def _step(key: str | int) -> str:

@@ -1,7 +1,5 @@
 """Turns facts into pages. Whatever a template prints is escaped, and its invisible characters are spelt out."""
 
-import json
-import re
 from datetime import datetime
 from http import HTTPStatus
 from itertools import islice
@@ -15,9 +13,9 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup, escape
 
 from ...approvals import ApprovalError
-from ...approvals.briefing import visible
 from ...approvals.errors import Conflict, NoSuchAction, NotPermitted
 from ...approvals.evidence import leaves
+from ...approvals.visible import visible, visible_json
 from ...storage.values import json_text
 from .access import root
 from .protection import FORM_COOKIE, form_token, set_cookie
@@ -53,8 +51,7 @@ def redirect(request: Request, path: str) -> Response:
 
 def readable_json(value: object) -> str:
     """Indented and exact, with JSON's own escapes for whatever can't be seen."""
-    text = msgspec.json.format(json_text(value))
-    return re.sub("[^\n -~]", lambda c: c[0] if visible(c[0]) == c[0] else json.dumps(c[0])[1:-1], text)
+    return visible_json(msgspec.json.format(json_text(value)))
 
 
 def _plain(value: object) -> str:

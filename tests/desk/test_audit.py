@@ -171,7 +171,7 @@ def test_the_chain_can_be_checked_from_the_export_alone(log):
 
 def test_csv_holds_no_formula_and_chinese_stays_readable(agent_for, till, ask, db, tmp_path):
     agent = agent_for(till.tools)
-    users = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "＝1", "a;=1", "\r=1\x1b[2J\u2028"]
+    users = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "＝1", "a;=1", "\r=1\x1b[2J\u2028", "\u200b=1"]
     for user in users:
         agent.inbox.reject(ask(agent, user).id, by="=王芳", reason='已发货，"不能"\n退款', comment="+1")
     agent.inbox.database.write(lambda tx: audit.record(tx, "refused", actor="guard", user=None, error="x" * 40_000))
@@ -182,10 +182,16 @@ def test_csv_holds_no_formula_and_chinese_stays_readable(agent_for, till, ask, d
     with path.open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
     cells = [part for row in rows for cell in row.values() for part in cell.split(";")]
-    assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@＝")) or "\x1b" in cell]
+    assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@＝")) or {"\x1b", "\u200b"} & set(cell)]
     assert max(map(len, cells)) < 32_767
     assert (rows[1]["user"], rows[1]["actor"], rows[1]["reason"]) == ("'=1+1", "'=王芳", '已发货，"不能"\n退款')
     assert [record["user"] for record in exported(AuditLog(db))[:-1:2]] == users
+
+
+def test_a_log_with_an_impossible_time_can_still_be_exported(log, sql):
+    sql("UPDATE audit SET at = 1e300 WHERE seq = 2")
+    assert [record["seq"] for record in exported(log) if record["time"] is None] == [2]
+    assert log.export(io.StringIO(), "csv") == 8
 
 
 def test_a_wrong_format_or_a_missing_database_makes_no_file(db, tmp_path):

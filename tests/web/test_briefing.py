@@ -8,7 +8,8 @@ from openai_server import call
 from till import ORDER, Till, lookup, refund
 
 from signoff.approvals import conversation
-from signoff.approvals.briefing import brief, visible
+from signoff.approvals.briefing import brief
+from signoff.approvals.visible import visible
 from signoff.tools import ToolError
 
 OTHER = "2024999999999"
