@@ -19,6 +19,13 @@ class JsonObject(click.ParamType[dict[str, Any]]):
         return parsed
 
 
+def _role_names(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+    names = tuple(role.strip() for roles in given for role in roles.split(","))
+    if not all(name and name.isprintable() for name in names):
+        raise click.BadParameter("Each role needs a printable name, as in finance or finance,support.")
+    return names
+
+
 db = click.option(
     "--db",
     metavar="URL",
@@ -43,7 +50,7 @@ roles = click.option(
     "roles",
     metavar="ROLE",
     multiple=True,
-    callback=lambda _, __, given: tuple(role.strip() for roles in given for role in roles.split(",")),
+    callback=_role_names,
     help="A role of the approver. Repeat it, or use commas, for more.",
 )
 port = click.option("--port", type=click.IntRange(0, 65_535), metavar="N", default=8000, help="8000, or 0 for any.")

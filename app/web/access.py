@@ -46,28 +46,33 @@ async def _desk(request: Request) -> Desk:
 
 
 TheDesk = Annotated[Desk, Depends(_desk)]
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
 
 
-async def _visitor(request: Request, desk: TheDesk) -> Approver:
+async def _visitor(request: Request, desk: TheDesk, bearer: Bearer) -> Approver:
+    person: Approver | None
     if desk.authenticate:
         person = await _known_to_host(request, desk.authenticate)
-    elif found := await run_in_threadpool(desk.approvers.signed_in, request.cookies.get(SESSION_COOKIE, "")):
-        person = found
     else:
+        person = await run_in_threadpool(desk.approvers.signed_in, request.cookies.get(SESSION_COOKIE, ""))
+        person = person or await _holder(desk, bearer)
+    if person is None:
         raise SignInNeeded
     request.state.signoff_approver = person
     return person
 
 
-async def _caller(
-    request: Request, desk: TheDesk, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
-) -> Approver:
+async def _caller(request: Request, desk: TheDesk, bearer: Bearer) -> Approver:
     if desk.authenticate:
         return await _known_to_host(request, desk.authenticate)
-    if bearer and (person := await run_in_threadpool(desk.approvers.identify, bearer.credentials)):
+    if person := await _holder(desk, bearer):
         return person
     message = "Send a valid token as `Authorization: Bearer TOKEN`. `signoff approvers add NAME` issues one."
     raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+
+
+async def _holder(desk: Desk, bearer: Bearer) -> Approver | None:
+    return await run_in_threadpool(desk.approvers.identify, bearer.credentials) if bearer else None
 
 
 async def _known_to_host(request: Request, authenticate: Authenticate) -> Approver:

@@ -51,6 +51,8 @@ def _decision(shape: type[shapes.Decision]) -> dict[str, Any]:
 
 async def _body(request: Request) -> bytes:
     require_same_origin(request)
+    if request.query_params:
+        raise InvalidDecision("A decision takes no query parameters. Send its fields as a JSON object in the body.")
     return await request.body() or b"{}"
 
 

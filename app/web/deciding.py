@@ -11,7 +11,7 @@ from ...approvals.briefing import brief
 from ...approvals.decisions import why_not
 from ...approvals.errors import InvalidDecision
 from .access import TheDesk, Visitor
-from .edit_form import EditForm
+from .edit_form import EditForm, refuse_unread
 from .protection import Form
 from .rendering import redirect, render, status_of
 
@@ -38,12 +38,11 @@ def edit(request: Request, id: str, by: Visitor, desk: TheDesk, typed: Form) -> 
     try:
         version = _version(typed)
         # The fields of an older form mean nothing now. Without them, the inbox says what has changed.
-        current = version == action.version and action.status == Status.PENDING
-        args = form.read(typed) if current else None
+        args = form.read(typed) if version == action.version else None
         desk.inbox.approve(id, by=by, args=args, version=version, comment=typed.get("comment"))
-    except InvalidDecision as error:
-        return render(request, "edit.html", 422, action=action, form=form, typed=typed, problem=str(error))
     except ApprovalError as error:
+        if isinstance(error, InvalidDecision) and action.status == Status.PENDING:
+            return render(request, "edit.html", 422, action=action, form=form, typed=typed, problem=str(error))
         return _detail(request, desk.inbox, id, by, {}, error)
     return redirect(request, f"/actions/{action.id}")
 
@@ -83,7 +82,10 @@ def _decide(
     **details: object,
 ) -> Response:
     try:
-        decide(id, by=by, version=_version(typed), **details)
+        version, edits = _version(typed), [name for name in typed if name.startswith(("arg", "json"))]
+        if edits and inbox.get(id).version == version:
+            refuse_unread(edits)
+        decide(id, by=by, version=version, **details)
     except ApprovalError as error:
         return _detail(request, inbox, id, by, typed, error)
     return redirect(request, f"/actions/{quote(id)}")

@@ -103,6 +103,7 @@ def test_a_faulty_body_is_refused_and_changes_nothing(agent, ask, bob):
     bodies += [f'{{"args": {{{order}, "refund_amount": {amount}}}}}' for amount in amounts]
     for body in bodies:
         assert bob.post(f"/api/actions/{action.id}/approve", content=body).status_code == 422, body[:80]
+    assert bob.post(f"/api/actions/{action.id}/approve?version=7").status_code == 422
     assert bob.post(f"/api/actions/{action.id}/resolve", json={"happened": "false"}).status_code == 422
     assert bob.post(f"/api/actions/{action.id}/approve", content=iter([b" " * 2**20] * 5)).status_code == 413
     assert agent.inbox.get(action.id) == action

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from openai_server import call
+from till import ORDER
 
+from signoff.approvals import Rule
 from signoff.storage.values import json_text
 
 LINE = {"type": "object", "properties": {"sku": {"type": "string"}, "price": {"type": "number", "minimum": 0}}}
@@ -121,3 +123,33 @@ def test_a_bad_value_is_named_and_what_was_typed_is_kept(edit, price):
     assert (page.status, action.status, action.version) == (422, "pending", 1)
     assert "lines[0].price: " in page.text
     assert typed.items() <= page.form("/edit")[1].items()
+
+
+def test_emptied_json_does_not_approve_the_tools_defaults(agent, ask, sign_in):
+    action, bob = ask(call("delete_account", {"purge": False})), sign_in("bob")
+    page = bob.submit(bob.open(f"/actions/{action.id}/edit?json=1"), "/edit", {"json": " \r\n"})
+    assert (page.status, agent.inbox.get(action.id)) == (422, action)
+
+
+def test_a_change_that_no_field_takes_is_refused_and_not_dropped(agent, ask, sign_in):
+    action, bob = ask(), sign_in("bob")
+    for path, ending, name in [("/edit", "/edit", "refund_amount"), ("", "/approve", "arg.refund_amount")]:
+        page = bob.submit(bob.open(f"/actions/{action.id}{path}"), ending, {name: "40"})
+        assert page.status == 422 and f"no field '{name}'" in page.text
+    assert agent.inbox.get(action.id) == action
+
+
+def test_an_edit_is_not_dropped_if_the_action_is_reopened_while_it_is_read(agent, agent_for, till, ask, sign_in):
+    bob = sign_in("bob")
+    action = agent.inbox.approve(ask().id, by="carol", args={"order_id": ORDER, "refund_amount": 900})
+    stricter, get = agent_for(till.tools, policy={"refund_order": Rule(approvals=2)}), agent.inbox.get
+    csrf = bob.cookies["signoff_form"]
+
+    def get_then_reopen(id):
+        found = get(id)
+        stricter.resume(found.thread_id)
+        return found
+
+    agent.inbox.get = get_then_reopen
+    bob.post(f"/actions/{action.id}/edit", data={"csrf": csrf, "version": "2", "arg.refund_amount": "40"})
+    assert get(action.id).args["refund_amount"] == 40

@@ -35,6 +35,13 @@ def test_a_stranger_sees_and_decides_nothing(agent, app, ask, visit):
     assert agent.inbox.get(action.id) == action
 
 
+def test_a_bearer_token_opens_a_page_until_it_is_revoked(ask, client, approvers):
+    path, carol = f"/actions/{ask().id}", client("carol")
+    assert ORDER in carol.open(path).text
+    approvers.revoke("carol")
+    assert carol.open(path).url.path == "/sign-in"
+
+
 def test_a_link_leads_through_sign_in_to_its_action_but_never_off_the_site(app, ask, visit, approvers):
     token, path = approvers.add("bob"), f"/actions/{ask().id}"
     visitor = visit(app)
