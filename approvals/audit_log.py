@@ -6,6 +6,8 @@ from contextlib import closing, contextmanager
 from functools import partial
 from typing import TextIO
 
+from sqlalchemy import make_url
+
 from ..storage import Database
 from . import audit, verification
 from .audit_export import FORMATS
@@ -49,8 +51,15 @@ class AuditLog:
         with opened(self._source) as database:
             if not isinstance(file, str | os.PathLike):
                 return _export(database, file, format)
+            if os.path.realpath(file) in _own_files(database):
+                raise ValueError(f"{file} is the database itself, which the export would overwrite. Name another file.")
             with open(file, "w", encoding="utf-8", newline="", opener=partial(os.open, mode=0o600)) as text:
                 return _export(database, text, format)
+
+
+def _own_files(database: Database) -> list[str]:
+    path = os.path.realpath(os.path.expanduser(make_url(database.name).database or ""))
+    return [path, f"{path}-wal", f"{path}-shm"] if database.is_sqlite else []
 
 
 def _export(database: Database, file: TextIO, format: str) -> int:

@@ -3,13 +3,15 @@
 import io
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
 
 import click
 
-from ...approvals import AuditLog, retention
+from ...approvals import AuditLog, Inbox, retention
 from ...approvals.visible import visible
 from . import options
 from .application import open_inbox
@@ -39,11 +41,8 @@ def audit() -> None:
 @options.as_json
 def verify(head: str | None, db: str | None, as_json: bool) -> None:
     """Check that no record was changed, removed or moved. Exits 1 if one was."""
-    try:
-        with open_inbox(db) as inbox:
-            found = AuditLog(inbox).verify(head)
-    except ValueError as error:
-        raise click.ClickException(str(error)) from None
+    with _open(db) as inbox:
+        found = AuditLog(inbox).verify(head)
     if as_json:
         say_json(asdict(found) | {"ok": found.ok})
     else:
@@ -67,7 +66,7 @@ def head(db: str | None) -> None:
 def export(format: str | None, output: str | None, db: str | None) -> None:
     """Write every record as JSON Lines or CSV."""
     format = format or ("csv" if output and output.lower().endswith(".csv") else "jsonl")
-    with open_inbox(db) as inbox:
+    with _open(db) as inbox:
         if output:
             say(f"Wrote {counted(AuditLog(inbox).export(output, format), 'record')} to {output}.")
             return
@@ -108,11 +107,8 @@ def forget(user: str, yes: bool, db: str | None, as_json: bool) -> None:
     """Erase one customer's words and arguments, for good."""
     if not yes and sys.stdin.isatty():
         click.confirm(f"Erase all the threads and actions of {user!r}?", abort=True, err=True)
-    try:
-        with open_inbox(db) as inbox:
-            gone = retention.forget(inbox, user)
-    except ValueError as error:
-        raise click.ClickException(str(error)) from None
+    with _open(db) as inbox:
+        gone = retention.forget(inbox, user)
     if as_json:
         say_json(asdict(gone))
     elif not gone.threads and not gone.audit_records:
@@ -122,6 +118,16 @@ def forget(user: str, yes: bool, db: str | None, as_json: bool) -> None:
         say(f"Erased {erased}, and the contents of {counted(gone.audit_records, 'audit record')}.")
         if gone.cancelled:
             say(f"That cancelled {counted(gone.cancelled, 'pending action')}.")
+
+
+@contextmanager
+def _open(db: str | None) -> Iterator[Inbox]:
+    """Here a `ValueError` is about something that was typed, and already says what to type instead."""
+    try:
+        with open_inbox(db) as inbox:
+            yield inbox
+    except ValueError as error:
+        raise click.ClickException(str(error)) from None
 
 
 def _tally(**numbers: int) -> str:

@@ -68,6 +68,13 @@ def test_audit_export_gives_the_same_records_in_either_format(signoff, tmp_path)
     assert "王芳" in [row["actor"] for row in rows]
 
 
+def test_an_export_never_overwrites_the_database(signoff, tmp_path):
+    signoff.request()
+    for name in ("signoff.db", tmp_path / "signoff.db-wal"):
+        assert signoff.refusal(f"audit export -o {name}").startswith(f"Error: {name} is the database itself")
+    signoff("audit verify")
+
+
 def test_prune_and_forget_remove_only_what_they_name(signoff):
     signoff("run hello DEMO --user dana")
     signoff.request()
