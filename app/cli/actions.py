@@ -4,11 +4,9 @@ from typing import Unpack
 
 import click
 
-from ...approvals.briefing import brief
 from ...approvals.listing import STATUSES, Filters
 from . import options
 from .application import open_inbox
-from .dossier import say_briefing
 from .terminal import age, arguments, clipped, say, say_json, say_table
 
 PAGE = 50
@@ -60,6 +58,9 @@ def pending(
 @options.as_json
 def show(action_id: str, db: str | None, as_json: bool) -> None:
     """Show all that is known of one action."""
+    from ...approvals.briefing import brief
+    from .dossier import say_briefing
+
     with open_inbox(db) as inbox:
         briefing = brief(inbox.database, action_id)
     if as_json:

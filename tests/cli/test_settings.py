@@ -103,7 +103,9 @@ def test_an_approvers_commands_import_nothing_heavy(signoff):
     program = f"""
 import sys
 from signoff.app.cli import main
-for words in (["pending"], ["threads"], ["show", {id!r}], ["approve", {id!r}, "--by", "bob"]):
+main(["pending"], standalone_mode=False)
+assert "signoff.approvals.briefing" not in sys.modules
+for words in (["threads"], ["show", {id!r}], ["approve", {id!r}, "--by", "bob"]):
     main(words, standalone_mode=False)
 print(sorted({{"alembic", "fastapi", "jsonschema", "langchain_core", "langgraph", "pydantic"}} & set(sys.modules)))
 """
