@@ -14,7 +14,7 @@ import pytest
 import standardwebhooks
 from openai_server import call
 
-from signoff.approvals import Slack, Webhook
+from signoff.approvals import Slack, Webhook, delivery
 
 SECRET, OLD_SECRET = (f"whsec_{base64.b64encode(bytes(range(size))).decode()}" for size in (32, 24))
 
@@ -70,12 +70,12 @@ def test_a_webhook_verifies_with_the_reference_library_under_either_secret(build
         standardwebhooks.Webhook(SECRET).verify(body.replace(b"59.90", b"99.90"), headers)
 
 
-@pytest.mark.parametrize("status", [302, 307, 500])
-def test_a_redirect_or_an_error_is_tried_again_at_the_same_address(build, hook, ask, status):
-    hook.answers.append((status, {"Location": "/elsewhere", "Retry-After": "soon"}))
+def test_a_redirect_or_an_error_is_tried_again_at_the_same_address(build, hook, ask, monkeypatch):
+    monkeypatch.setattr(delivery, "LONGEST_RETRY", 0.01)
+    hook.answers += [(status, {"Location": "/elsewhere", "Retry-After": "soon"}) for status in (302, 307, 500)]
     ask(build(Webhook(hook.url, SECRET)))
-    (path, headers, body), (next_path, next_headers, next_body) = hook.next(), hook.next()
-    assert (next_path, next_headers["Webhook-Id"], next_body) == (path, headers["Webhook-Id"], body)
+    posts = [hook.next() for _ in range(4)]
+    assert len({(path, headers["Webhook-Id"], body) for path, headers, body in posts}) == 1
 
 
 @pytest.mark.parametrize("as_date", [False, True])
@@ -127,8 +127,18 @@ def test_slack_gets_a_link_and_a_customers_text_stays_text_within_its_limits(bui
     assert text.endswith("&amp;…") and len(text.encode("utf-16-le")) <= 2 * 3000
 
 
-def test_slack_hears_of_the_decision_but_not_the_comment_or_the_reply(build, hook, ask, pay, sql):
+def test_slack_rests_for_a_second_after_each_message(build, hook, ask, sql):
     with build(Slack(hook.url)) as agent:
+        began = time.time()
+        ask(agent)
+        hook.next()
+    assert began + 0.99 < sql("SELECT free_at FROM receivers")[0][0] < time.time() + 1.01
+
+
+def test_slack_hears_of_the_decision_but_not_the_comment_or_the_reply(build, hook, ask, pay, sql):
+    slack = Slack(hook.url)
+    slack.spacing = 0
+    with build(slack) as agent:
         pay(agent, ask(agent), comment="Smells of fraud")
         first, second = hook.next()[2], hook.next()[2]
     assert [json.loads(body)["text"] for body in (first, second)] == ["Refund waits for approval", "Refund: approved"]
