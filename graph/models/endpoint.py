@@ -16,6 +16,7 @@ from langchain_openai.chat_models.base import BaseChatOpenAI
 from openai._models import FinalRequestOptions
 from yarl import URL
 
+from ..errors import ModelUnavailable
 from .pool import Pool
 from .reply import Json
 
@@ -39,6 +40,8 @@ class Endpoint:
         self._target: tuple[URL, dict[str, str]] | None = None
         self._key_changes = bool(self._sdk._api_key_provider or getattr(self._sdk, "_azure_ad_token_provider", None))
         url = self._sdk.base_url
+        if url.scheme not in ("http", "https"):
+            raise ModelUnavailable("The model's base URL must start with http:// or https://.")
         self.host: str = url.host
         self.address = f"{url.scheme}://{url.netloc.decode()}"
         self._proxy = model.openai_proxy or proxy_from_environment(url)

@@ -229,3 +229,8 @@ def test_a_model_name_and_the_environment_are_enough(server, till, monkeypatch, 
     assert (tmp_path / "signoff.db").exists()
     with pytest.raises(RunError, match="closed"):
         agent.run("Hi")
+
+
+def test_a_base_url_without_a_scheme_is_refused_when_the_agent_is_built(server, till):
+    with pytest.raises(ModelUnavailable, match="must start with http"):
+        Agent(server.model(base_url="127.0.0.1:8080/v1"), till.tools)
