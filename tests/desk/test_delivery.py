@@ -11,7 +11,7 @@ from decimal import Decimal
 import pytest
 from till import lookup
 
-from signoff.approvals import Callback, Inbox, Rule, delivery, prune
+from signoff.approvals import Callback, Inbox, Rule, courier, delivery, prune
 from signoff.approvals.outbox import announce
 
 on_sqlite = pytest.mark.parametrize("any_db", ["sqlite"], indirect=True)
@@ -100,7 +100,8 @@ def test_a_failing_notification_keeps_its_id_and_holds_up_only_its_own_thread(bu
 
 
 @on_sqlite
-def test_a_hung_receiver_holds_up_no_run_no_other_receiver_and_no_later_process(build, ask, pay, till):
+def test_a_hung_receiver_holds_up_no_run_no_other_receiver_and_no_later_process(build, ask, pay, till, monkeypatch):
+    monkeypatch.setattr(courier, "LAST_TRY_SECONDS", 0.2)
     ear, stuck, release = Ear(), threading.Event(), threading.Event()
     agent = build(Callback(lambda _: (stuck.set(), release.wait()), name="crm"), ear)
     action = ask(agent)
@@ -115,7 +116,8 @@ def test_a_hung_receiver_holds_up_no_run_no_other_receiver_and_no_later_process(
 
 
 @pytest.mark.parametrize("is_async", [False, True])
-def test_a_call_that_times_out_is_made_again(agent_for, till, is_async):
+def test_a_call_that_times_out_is_made_again(agent_for, till, is_async, monkeypatch):
+    monkeypatch.setattr(delivery, "LONGEST_RETRY", 0.01)
     ear, release, calls = Ear(), threading.Event(), []
 
     def receiver(notification):
