@@ -76,6 +76,9 @@ def checked_edit(action: Action, args: Mapping[str, Any] | str) -> dict[str, Any
     from ..tools.arguments import Schema
     from ..tools.errors import BadCall
 
+    # From a model, blank text means {}. From a person, that would approve the tool's defaults unseen.
+    if isinstance(args, str) and not args.strip():
+        raise InvalidDecision(f"The edit of action {action.id} is empty. Give a JSON object, or approve it as it is.")
     try:
         return Schema(exact_json(action.schema)).read(args)
     except BadCall as error:

@@ -99,6 +99,8 @@ def _as_changed(given: Any, typed: Any) -> Any:
     """Only text that stayed text and numbers that stayed numbers: a date made of a text is the same value."""
     if isinstance(given, dict):
         fields = typed if isinstance(typed, Mapping) else getattr(typed, "__dict__", {})
+        if isinstance(typed, Mapping) and len(typed) < len(given):
+            raise BadCall("Some keys of an object would be lost or merged. Give each declared key once.")
         return {key: _as_changed(item, fields.get(key)) for key, item in given.items()}
     if isinstance(given, list) and isinstance(typed, list | tuple):
         if len(typed) == len(given):

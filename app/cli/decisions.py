@@ -66,9 +66,6 @@ def approve(inbox: Inbox, action_id: str, **details: Any) -> Action:
 
     Once anyone has edited it, name the --version that you saw.
     """
-    # Blank text would be read as {}, and so approve the tool's defaults.
-    if details["args"] is not None and not details["args"].strip():
-        raise click.UsageError("--args is empty. Give a JSON object, or leave it out to approve the action as it is.")
     return inbox.approve(action_id, **details)
 
 

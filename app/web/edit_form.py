@@ -76,9 +76,6 @@ class EditForm:
         if not changed:
             return None
         if self.as_json:
-            # Blank text would be read as {}, and so approve the tool's defaults.
-            if not typed["json"].strip():
-                raise InvalidDecision("The arguments are empty. Write them as a JSON object.")
             return typed["json"]
         args = copy.deepcopy(self._args)
         for field in changed:

@@ -179,6 +179,8 @@ def test_the_customer_can_withdraw_a_request_but_not_anothers(agent, server, til
 def test_an_edit_is_what_runs_and_the_email_about_the_old_amount_is_not_sent(agent, server, till):
     server.script([refund("100"), email("We refunded 100")], "Refunded 40.")
     [action] = agent.run("Refund", thread_id="t1").pending
+    with pytest.raises(ApprovalError, match="empty"):
+        agent.inbox.approve(action.id, by="bob", args=" ")
     with pytest.raises(ApprovalError, match="refund_amount"):
         agent.inbox.approve(action.id, by="bob", args={"order_id": ORDER, "refund_amount": -1})
     agent.inbox.approve(action.id, by="bob", args={"order_id": ORDER, "refund_amount": 40.1})

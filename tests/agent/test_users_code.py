@@ -50,6 +50,15 @@ def test_a_validator_that_would_change_an_approved_value_gets_the_call_refused(a
     assert "validators" in refusal and quote == "500"
 
 
+def test_keys_that_the_hint_would_merge_are_refused(agent_for, server, tools):
+    @tools.register
+    def pay(amounts: dict[int, int]):
+        """Pay."""
+
+    server.script(call("pay", {"amounts": {"1": 5, "01": 500}}), "Sorry.")
+    assert agent_for(tools).run("Pay").actions == []
+
+
 @pytest.fixture
 def paying(agent_for, tools):
     @tools.register(fill_from_user="note")

@@ -66,9 +66,9 @@ def test_a_refused_decision_is_one_line_and_changes_nothing(signoff):
     assert "already approved by bob" in signoff.refusal(f"reject {id} --by carol --role finance")
 
 
-def test_an_empty_edit_or_role_is_a_mistyped_command(signoff):
+def test_an_empty_edit_or_role_is_refused(signoff):
     id = signoff.request("注销账号", "chen")["id"]
-    assert "--args is empty" in signoff(f"approve {id} --by bob --args ''", status=2).stderr
+    assert "is empty" in signoff.refusal(f"approve {id} --by bob --args ''")
     assert "needs a printable name" in signoff(f"approve {id} --by bob --role finance,", status=2).stderr
     assert signoff.json(f"show {id}")["status"] == "pending"
 

@@ -214,7 +214,9 @@ agent.run("Wipe it")
 
 
 def test_a_forked_process_delivers_even_if_it_exits_without_closing(db):
-    done = subprocess.run([sys.executable, "-c", FORKING, db], capture_output=True, text=True, timeout=60)
+    # From 3.12 on, Python itself warns of any fork in a process with threads.
+    command = [sys.executable, "-W", "ignore:This process:DeprecationWarning", "-c", FORKING, db]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stdout, done.stderr) == (0, "waiting False\n", "")
 
 
