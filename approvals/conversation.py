@@ -10,7 +10,7 @@ from sqlalchemy import Integer, Select, bindparam, literal, select
 
 from ..storage import Transaction
 from ..storage.tables import actions, messages
-from ..storage.values import exact_json
+from ..storage.values import MAX_INTEGER, exact_json
 from .action import Action
 
 MAX_MESSAGES, MAX_CHARS, BATCH = 400, 500_000, 25
@@ -72,7 +72,7 @@ class Conversation:
             for seq, call in enumerate(reply.get("tool_calls", ()), reply_seq + 1)
             if seq in before and seq not in effects and call["function"]["name"] not in _NOT_LOOKUPS
         ]
-        self.since = [message["content"] for _, message in _newest_first(tx, _WRITTEN, thread, high, 2**31 - 1)][::-1]
+        self.since = [message["content"] for _, message in _newest_first(tx, _WRITTEN, thread, high, MAX_INTEGER)][::-1]
 
 
 def _newest_first(

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Integer, Select, bindparam, exists, func, 
 
 from ..storage import Transaction
 from ..storage.tables import actions, threads
-from ..storage.values import storable
+from ..storage.values import MAX_INTEGER, storable
 from . import ledger
 from .action import NOT_STARTED, OPEN, UNFINISHED, Action, Status
 from .rows import to_action
@@ -28,7 +28,6 @@ def _has(*statuses: Status) -> ColumnElement[bool]:
     return actions.c.status.in_([literal(str(status)) for status in statuses])
 
 
-_ALL = 2**31 - 1
 _SIZE = bindparam("size", type_=Integer)
 _UNFINISHED = actions.c.ended_at.is_(None)
 _OVERDUE = actions.c.expires_at.is_not(None) & (actions.c.expires_at <= bindparam("now")) & _has(*NOT_STARTED)
@@ -55,12 +54,12 @@ def page(
         raise ValueError(f"limit is a number from 0, not {limit}.")
     given = _given(status, filters)
     statement = _page(status, tuple(given), newest_first, after is not None)
-    size = _ALL if limit is None else min(limit, _ALL)
+    size = MAX_INTEGER if limit is None else min(limit, MAX_INTEGER)
     rows = tx.all(statement, now=tx.now, after=after and ledger.get(tx, after).id, size=size, **given)
     return [as_of_now(tx, to_action(row)) for row in rows]
 
 
-def count(tx: Transaction, status: str | None, filters: Filters, *, up_to: int = _ALL) -> int:
+def count(tx: Transaction, status: str | None, filters: Filters, *, up_to: int = MAX_INTEGER) -> int:
     given = _given(status, filters)
     return int(tx.first(_count(status, tuple(given)), now=tx.now, size=up_to, **given)[0])
 

@@ -9,7 +9,7 @@ from sqlalchemy import Integer, Select, bindparam, case, literal, select
 
 from ..storage import Database
 from ..storage.tables import threads
-from ..storage.values import storable
+from ..storage.values import MAX_INTEGER, storable
 
 STATUSES = ("running", "waiting", "done", "handoff", "interrupted")
 
@@ -45,7 +45,7 @@ def list_threads(
         raise ValueError(f"A thread has no status {status!r}. Use one of: {', '.join(STATUSES)}.")
     filters = {"agent": agent, "status": status, "user": user}
     given = {name: storable(value) for name, value in filters.items() if value is not None}
-    size = 2**31 - 1 if limit is None else min(max(limit, 0), 2**31 - 1)
+    size = MAX_INTEGER if limit is None else min(max(limit, 0), MAX_INTEGER)
     with database.read() as tx:
         rows = tx.all(_query(tuple(given)), now=tx.now, size=size, **given)
     return [ThreadSummary(*row[:6], *(time and datetime.fromtimestamp(time, UTC) for time in row[6:])) for row in rows]

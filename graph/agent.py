@@ -139,7 +139,7 @@ class Agent:
         """`run` as events, the last being `End`. Without a message, it resumes `thread_id`."""
         events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         caller = Caller(hear=events.put)
-        with self._runner.running(self._runner.answer(caller, _request(message, options)), caller) as future:
+        with self._runner.answering(caller, _request(message, options)) as future:
             future.add_done_callback(lambda _: events.put(None))
             yield from iter(events.get, None)
             future.result()
@@ -153,7 +153,7 @@ class Agent:
                 loop.call_soon_threadsafe(events.put_nowait, event)
 
         caller = Caller(loop, hear)
-        with self._runner.running(self._runner.answer(caller, _request(message, options)), caller) as future:
+        with self._runner.answering(caller, _request(message, options)) as future:
             future.add_done_callback(lambda _: hear(None))
             while event := await events.get():
                 yield event
@@ -185,9 +185,8 @@ class Agent:
     def history(self, thread_id: str) -> list[Message]:
         """All of a thread's messages, in OpenAI's chat format. A `system` one is a notice to the model."""
         with self._setup.database.read() as tx:
-            return Transcript.load(
-                tx, leases.look_up(tx, self.name, checked_name("thread_id", thread_id)).id
-            ).messages()
+            thread = leases.look_up(tx, self.name, checked_name("thread_id", thread_id))
+            return Transcript.load(tx, thread.id).messages()
 
     def threads(
         self, *, status: str | None = None, user: str | None = None, limit: int | None = None
@@ -196,13 +195,11 @@ class Agent:
         return list_threads(self._setup.database, agent=self.name, status=status, user=user, limit=limit)
 
     def _wait(self, request: Request) -> Run:
-        caller = Caller()
-        with self._runner.running(self._runner.answer(caller, request), caller) as future:
+        with self._runner.answering(Caller(), request) as future:
             return future.result()
 
     async def _await(self, request: Request) -> Run:
-        caller = Caller(asyncio.get_running_loop())
-        with self._runner.running(self._runner.answer(caller, request), caller) as future:
+        with self._runner.answering(Caller(asyncio.get_running_loop()), request) as future:
             return await asyncio.wrap_future(future)
 
 

@@ -97,7 +97,6 @@ class RunContext:
     usage: Usage = field(default_factory=Usage)
     # The replies that were meant for the customer. A decision that lands during a run brings a second.
     replies: list[str] = field(default_factory=list)
-    spoke: bool = False
 
     def tool_context(self, key: str | None = None) -> ToolContext:
         return ToolContext(self.thread.user, self.thread.id, key, self.thread.data)

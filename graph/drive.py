@@ -117,7 +117,7 @@ def _come_to_rest(tx: Transaction, context: RunContext, resumed: bool, repeats: 
         return None
     status = _status(thread)
     reply = "\n\n".join(dict.fromkeys(filter(None, [*context.replies, thread.transcript.reply_to()])))
-    if context.spoke and (status == "handoff" or (resumed and reply)):
+    if context.rounds and (status == "handoff" or (resumed and reply)):
         kind = "handoff" if status == "handoff" else "reply"
         announce(tx, kind, agent=thread.agent, thread_id=thread.id, user=thread.user, status=status, reply=reply)
     if repeats is not None:

@@ -102,7 +102,7 @@ async def _start(context: RunContext, action: Action) -> None:
     def start(tx: Transaction, action: Action) -> Action:
         if action.overdue(tx.moment):
             return proposals.expire(tx, action)
-        return attempts.start(tx, action, spec.key_lifetime if spec.idempotent or spec.effect == "read" else None)
+        return attempts.start(tx, action, spec.key_lifetime if spec.repeatable else None)
 
     started = await context.thread.change(action, start)
     if started and started.status == Status.RUNNING:
@@ -190,7 +190,7 @@ def _still_valid(context: RunContext, action: Action) -> ToolSpec:
 
 
 def _may_retry(thread: Thread, spec: ToolSpec, action: Action) -> bool:
-    repeatable = (spec.idempotent or spec.effect == "read") and _key_lives(thread, action)
+    repeatable = spec.repeatable and _key_lives(thread, action)
     return action.status == Status.RUNNING and repeatable and action.attempts < spec.attempts
 
 

@@ -5,7 +5,7 @@ import atexit
 import concurrent.futures
 import weakref
 from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
 from ..approvals.courier import Courier
@@ -32,8 +32,8 @@ class Runner:
         self._closed = False
         _runners.add(self)
 
-    async def answer(self, caller: Caller, request: Request) -> Run:
-        return await drive.answer(self._setup, self._graph, caller, request)
+    def answering(self, caller: Caller, request: Request) -> AbstractContextManager[concurrent.futures.Future[Run]]:
+        return self.running(drive.answer(self._setup, self._graph, caller, request), caller)
 
     async def carry_on(self, caller: Caller, due_by: float | None = None) -> Run | None:
         return await drive.carry_on(self._setup, self._graph, caller, due_by)

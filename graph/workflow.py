@@ -53,7 +53,6 @@ async def model(state: State, runtime: Runtime[RunContext]) -> Next:
     """Ask the model, and pass any calls that it makes to the guard."""
     context = _context(runtime)
     reply = await asking.ask(context, keep_only_callbacks()) or asking.hand_off(context)
-    context.spoke = True
     if reply.calls:
         return Command(goto="guard", update={"reply": reply})
     context.thread.transcript.append({**reply.extras, "role": "assistant", "content": reply.text})

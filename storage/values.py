@@ -6,6 +6,9 @@ from decimal import Decimal
 
 import msgspec
 
+# The largest value of an `Integer` column or parameter on PostgreSQL.
+MAX_INTEGER = 2**31 - 1
+
 # Crockford's base 32: no letters that people misread.
 _ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _encoder = msgspec.json.Encoder(decimal_format="number")

@@ -4,11 +4,9 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import Any
 
-import msgspec
-
 from .dialect import Node, fits
 from .errors import BadCall
-from .parsing import Path, brief, place
+from .parsing import Path, brief, encode, place
 from .patterns import FORMATS
 from .repair import kind_of, kinds, parts
 
@@ -30,7 +28,6 @@ _EXPECTED = {
     "multipleOf": "a multiple of {}",
     "uniqueItems": "no item twice",
 }
-_encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def refuse(complaints: Iterable[str]) -> None:
@@ -110,4 +107,4 @@ def _types(node: Node, root: Node) -> str:
 
 
 def _json(value: Any, limit: int) -> str:
-    return brief(_encode(value).decode(), limit)
+    return brief(encode(value), limit)

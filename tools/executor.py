@@ -55,7 +55,7 @@ async def perform(
     coroutine is cancelled, `on_late` hears of each attempt that ends afterwards, up to the first success.
     """
     attempts = _Attempts(spec, context, in_doubt)
-    allowed = spec.attempts if spec.effect == "read" or spec.idempotent else 1
+    allowed = spec.attempts if spec.repeatable else 1
     try:
         for number in range(1, allowed + 1):
             await attempts.make(args, loop)

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from decimal import Decimal, DecimalException
 from typing import Any
 
+import msgspec
+
 from .errors import BadCall
 
 MAX_CHARS = 1_000_000
@@ -17,6 +19,7 @@ MAX_DIGITS = 400
 
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
+_encoder = msgspec.json.Encoder(decimal_format="number")
 _LARGEST = Decimal(sys.float_info.max)
 _TOO_LONG = f"The arguments are longer than the limit of {MAX_CHARS:,} characters. Send less at a time."
 _TOO_MANY = f"The arguments hold more than the limit of {MAX_VALUES:,} values. Send less at a time."
@@ -52,6 +55,11 @@ def decode(text: str) -> Any:
         raise BadCall(_TOO_DEEP) from None
     except (ValueError, DecimalException):
         raise BadCall(f"A number is out of range: {_OUT_OF_RANGE}.") from None
+
+
+def encode(value: object) -> str:
+    """JSON in which a `Decimal` is a number with every digit."""
+    return _encoder.encode(value).decode()
 
 
 def plain(root: object) -> Any:

@@ -10,16 +10,12 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-import msgspec
-
-from .parsing import UNSTORABLE, brief
+from .parsing import UNSTORABLE, brief, encode
 
 MAX_RESULT_CHARS = 20_000_000
 MAX_ERROR_CHARS = 4000
 
 log = logging.getLogger("signoff.tools")
-
-_encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def result_text(value: object) -> str:
@@ -67,7 +63,7 @@ def json_excerpt(text: str, limit: int) -> str:
 
 
 def _json(value: object) -> str:
-    return _encode(_jsonable(value)).decode()
+    return encode(_jsonable(value))
 
 
 def _jsonable(value: Any) -> Any:

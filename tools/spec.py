@@ -11,11 +11,10 @@ from datetime import timedelta
 from functools import cached_property, partial
 from typing import Any, Literal, TypedDict, Unpack, get_args
 
-import msgspec
-
 from .arguments import Schema, parse
 from .context import ToolContext
 from .errors import BadCall
+from .parsing import encode
 from .signature import KEY, Signature, read_docstring, takes
 
 __all__ = ["Effect", "Options", "ToolContext", "ToolSpec", "describe"]
@@ -75,6 +74,11 @@ class ToolSpec:
         """Whether a call needs approval unless a policy says otherwise."""
         return self.effect not in ("read", "write")
 
+    @property
+    def repeatable(self) -> bool:
+        """Whether a call may be tried again."""
+        return self.effect == "read" or self.idempotent
+
     @cached_property
     def definition(self) -> dict[str, Any]:
         """The tool as OpenAI's API takes it. Shared, so don't change it."""
@@ -84,7 +88,7 @@ class ToolSpec:
     @cached_property
     def stored_schema(self) -> str:
         """The schema with every default in it, as JSON text. An action keeps it, for checking edits."""
-        return msgspec.json.Encoder(decimal_format="number").encode(self._schema.root).decode()
+        return encode(self._schema.root)
 
     def read_arguments(self, raw: object, user_message: str = "") -> dict[str, Any]:
         """The arguments as they will be shown and run, or `BadCall`."""

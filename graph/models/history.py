@@ -21,23 +21,23 @@ class Origin(NamedTuple):
 
     def sign(self, reply: Reply) -> None:
         if reply.extras or any(call.extras for call in reply.calls):
-            reply.extras = {**storable(reply.extras), "origin": list(self)}
+            reply.extras = {**loadable(reply.extras), "origin": list(self)}
             for call in reply.calls:
-                call.extras = storable(call.extras)
+                call.extras = loadable(call.extras)
 
     def wrote(self, message: Json) -> bool:
         api, host, model = message["origin"]
         return bool(api == self.api and (host == self.host or model == self.model))
 
 
-def storable(value: Any, depth: int = MAX_EXTRAS_DEPTH) -> Any:
+def loadable(value: Any, depth: int = MAX_EXTRAS_DEPTH) -> Any:
     """A copy that is sure to load again. What JSON can't hold, or is nested too deep, becomes null."""
     if isinstance(value, str):
         return value.encode(errors="replace").decode()
     if isinstance(value, dict) and depth:
-        return {storable(str(key)): storable(each, depth - 1) for key, each in value.items()}
+        return {loadable(str(key)): loadable(each, depth - 1) for key, each in value.items()}
     if isinstance(value, list | tuple) and depth:
-        return [storable(each, depth - 1) for each in value]
+        return [loadable(each, depth - 1) for each in value]
     return value if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)) else None
 
 

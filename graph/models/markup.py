@@ -2,6 +2,7 @@
 
 import regex
 
+from ...storage.values import storable
 from .reply import Json, Listener
 
 # Every repeat is bounded, so little text is ever held back and a search is linear.
@@ -37,9 +38,7 @@ NAMING = (
 
 def clean(text: str) -> str:
     """Text that any database and any provider will take: no NUL, no half of a surrogate pair."""
-    if not text.isascii():
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return text.replace("\0", "")
+    return storable(text.replace("\0", ""))
 
 
 def find_markup(text: str, tools: list[Json], start: int = 0) -> int | None:

@@ -24,10 +24,10 @@ class ScriptError(AssertionError):
 
 def call(name: str, arguments: dict[str, Any] | str | None = None, /, **named: Any) -> Call:
     """A step that calls a tool: `call("refund", amount=5)`. Text in place of a dict is sent as it is, valid or not."""
-    return Call(None, name, exact_json(arguments if isinstance(arguments, str) else {**(arguments or {}), **named}))
+    return Call(None, name, arguments_text(arguments if isinstance(arguments, str) else {**(arguments or {}), **named}))
 
 
-def exact_json(value: Any) -> str:
+def arguments_text(value: Any) -> str:
     """JSON text that keeps a Decimal's digits, and a NaN for the guard to refuse. Text is taken to be JSON already."""
 
     def write(value: Any) -> str:

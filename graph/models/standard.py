@@ -15,7 +15,7 @@ from .decoding import MAX_REPLY_BYTES, too_large
 from .failures import Failure, one_line, refusal
 from .history import Origin, as_langchain
 from .reply import Call, Json, Reply, usage_of_one_call
-from .scripted import ScriptError, exact_json
+from .scripted import ScriptError, arguments_text
 
 CALL_BLOCKS = ("tool_use", "tool_call", "tool_call_chunk", "invalid_tool_call", "function_call", "input_json_delta")
 CUT_OFF = ("length", "max_tokens")
@@ -112,9 +112,11 @@ def calls_of(message: AIMessage) -> list[Call]:
     elif (raw := message.additional_kwargs.get("tool_calls")) and all("function" in each for each in raw):
         found = [(each.get("id"), each["function"].get("name"), each["function"].get("arguments")) for each in raw]
     else:
-        found = [(each["id"], each["name"], exact_json(each["args"])) for each in message.tool_calls]
+        found = [(each["id"], each["name"], arguments_text(each["args"])) for each in message.tool_calls]
         found += [(each["id"], each["name"], each["args"] or "null") for each in message.invalid_tool_calls]
-    return [Call(id, name or "", exact_json("" if arguments is None else arguments)) for id, name, arguments in found]
+    return [
+        Call(id, name or "", arguments_text("" if arguments is None else arguments)) for id, name, arguments in found
+    ]
 
 
 def extras_of(message: AIMessage) -> Json:
