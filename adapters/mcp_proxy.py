@@ -19,7 +19,7 @@ from ..tools import Registry, ToolSpec
 from ..tools.errors import ReportedError
 from ..tools.execution.evidence import read_return
 from ..tools.execution.results import MAX_RESULT_CHARS
-from ..tools.schema.signature import KEY
+from ..tools.signatures.signature import KEY
 from ..tools.sources.mcp_results import result_value
 from ..tools.spec import Options
 from .mcp import GateServer, text_result

@@ -11,7 +11,7 @@ from ..storage.values import json_copy
 from ..tools import Preview, Registry, ToolSpec
 from ..tools.arguments import Arguments
 from ..tools.execution.hooks import Hooks
-from ..tools.schema.signature import takes
+from ..tools.signatures.signature import takes
 from .rule import Rule
 
 ANY_GATED = "*"

@@ -11,9 +11,9 @@ from .edits import apply_edit
 from .errors import BadCall
 from .schema.keywords import members
 from .schema.parameters import Schema
-from .schema.showing import CannotShow, Showing
-from .schema.signature import Signature
 from .schema.strict_json import plain, same
+from .signatures.showing import CannotShow, Showing
+from .signatures.signature import Signature
 
 SchemaDefaults = Literal["hinted", "passed", "shown"]
 """What becomes of a schema's defaults: the hints apply them, we pass them, or we only show what the tool will apply."""

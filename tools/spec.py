@@ -17,7 +17,7 @@ from .context import ToolContext
 from .effects import is_gated
 from .reading import Reader, SchemaDefaults
 from .schema.parameters import Schema, parse
-from .schema.signature import KEY, ModelSignature, Signature, read_docstring, takes
+from .signatures.signature import KEY, ModelSignature, Signature, read_docstring, takes
 
 __all__ = ["Effect", "Options", "ToolContext", "ToolSpec", "describe", "describe_source"]
 

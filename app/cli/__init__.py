@@ -45,7 +45,7 @@ class Commands(click.Group):
         except (click.exceptions.NoArgsIsHelpError, click.Abort, click.exceptions.Exit, BrokenPipeError):
             raise
         except Exception as error:
-            from .failures import one_line
+            from .terminal.failures import one_line
 
             raise one_line(error, verbose=ctx.params["verbose"]) from None
 
@@ -69,7 +69,7 @@ def main(verbose: bool) -> None:
 
     Settings come from flags, then the environment, then a .env file in the current folder.
     """
-    from .failures import log_to_terminal
+    from .terminal.failures import log_to_terminal
 
     log_to_terminal(tracebacks=verbose)
     if os.path.exists(".env"):

@@ -12,7 +12,7 @@ from ...approvals.ledger.queries import STATUSES, Filters
 from ...approvals.ledger.search import MAX_QUERY
 from . import options
 from .application import open_inbox
-from .terminal import age, say, say_json, say_pauses, say_table
+from .terminal.printing import age, say, say_json, say_pauses, say_table
 
 PAGE = 50
 _DAY = click.DateTime(["%Y-%m-%d"])
@@ -110,7 +110,7 @@ def _call(action: Action) -> str:
 def show(action_id: str, db: str | None, as_json: bool) -> None:
     """Show all that is known of one action."""
     from ...approvals.briefing.briefing import brief
-    from .dossier import say_briefing
+    from .terminal.briefing import say_briefing
 
     with open_inbox(db) as inbox:
         briefing = brief(inbox, action_id)

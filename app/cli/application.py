@@ -14,7 +14,7 @@ from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
 from ...approvals import Inbox
-from .failures import explain, log
+from .terminal.failures import explain, log
 
 if TYPE_CHECKING:
     from ...approvals import Gate

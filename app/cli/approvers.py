@@ -7,7 +7,7 @@ import click
 from ...approvals.tokens import Approvers, Holder
 from . import options
 from .application import open_inbox
-from .terminal import say, say_json, say_table
+from .terminal.printing import say, say_json, say_table
 
 
 @click.group()

@@ -13,10 +13,10 @@ from ...storage.values import new_id
 from . import options
 from .actions import PAGE
 from .application import open_agent, open_inbox
-from .failures import explain
-from .in_place import ask_or_leave, decide_in_place
-from .narration import narrate, run_as_dict, say_standing
-from .terminal import age, clipped, say, say_json, say_table
+from .terminal.failures import explain
+from .terminal.narration import narrate, run_as_dict, say_standing
+from .terminal.printing import age, clipped, say, say_json, say_table
+from .terminal.prompts import ask_or_leave, decide_in_place
 
 if TYPE_CHECKING:
     from ...graph import Agent, Run

@@ -12,9 +12,9 @@ from ...approvals.ledger import store
 from ...approvals.ledger.entry import Entry
 from . import options
 from .application import gate_of, is_agent, open_app, require_database
-from .failures import explain
-from .narration import narrate, run_as_dict, say_action, say_decided
-from .terminal import clipped, say, say_json, say_pauses
+from .terminal.failures import explain
+from .terminal.narration import narrate, run_as_dict, say_action, say_decided
+from .terminal.printing import clipped, say, say_json, say_pauses
 
 if TYPE_CHECKING:
     from ...approvals import Gate

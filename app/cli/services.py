@@ -10,8 +10,8 @@ import click
 from ...approvals import Inbox
 from . import options
 from .application import open_app
-from .failures import log_to_terminal
-from .terminal import say, say_pauses
+from .terminal.failures import log_to_terminal
+from .terminal.printing import say, say_pauses
 
 
 @click.command()

@@ -16,10 +16,10 @@ from ...graph import Run, Worker
 from ..demo import Shop, StandIn, agent, configured_model
 from ..demo.support import STAND_IN
 from .application import DEMO_APP
-from .dossier import say_briefing
-from .in_place import ask_or_leave, decide_in_place
-from .narration import narrate, say_decided
-from .terminal import say, say_table
+from .terminal.briefing import say_briefing
+from .terminal.narration import narrate, say_decided
+from .terminal.printing import say, say_table
+from .terminal.prompts import ask_or_leave, decide_in_place
 
 CUSTOMER, THREAD = "alice", "demo"
 APPROVER = Approver("bob", roles=["finance"])

@@ -15,7 +15,7 @@ from ...tools import Registry, ToolContext
 from ...tools.execution.caller import Caller, Stopped, in_thread, running_loop, see_through
 from ...tools.execution.hooks import Refusal
 from ...tools.execution.results import result_text
-from ...tools.schema.signature import takes
+from ...tools.signatures.signature import takes
 from ..action import Action
 from ..briefing.excerpts import Passed
 from ..errors import InvalidDecision

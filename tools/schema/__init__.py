@@ -1,1 +1,1 @@
-"""From a function's signature to a JSON Schema, and from a model's JSON to checked arguments."""
+"""The JSON side of a call: what a model sent, parsed, repaired and checked against a JSON Schema."""

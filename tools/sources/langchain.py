@@ -11,7 +11,7 @@ from pydantic import BaseModel, PydanticUserError
 
 from ..context import ToolContext
 from ..errors import ReportedError
-from ..schema.signature import KEY
+from ..signatures.signature import KEY
 from ..spec import Options, ToolSpec, describe_source
 from .langchain_schema import ToolInputs, may_change_values
 

@@ -11,7 +11,7 @@ from langchain_core.tools import BaseTool, InjectedToolCallId, StructuredTool, T
 from langchain_core.utils.pydantic import get_fields
 from pydantic import BaseModel, create_model, v1
 
-from ..schema.hints import Hint, json_schema
+from ..signatures.hints import Hint, json_schema
 
 _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 _OWN_FUNCTION = "Register a function that takes a ToolContext and calls the tool"

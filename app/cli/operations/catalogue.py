@@ -11,7 +11,7 @@ import click
 
 from .. import options
 from ..application import is_agent, load, not_usable
-from ..terminal import clipped, counted, say, say_json, say_table
+from ..terminal.printing import clipped, counted, say, say_json, say_table
 
 if TYPE_CHECKING:
     from ....tools import Router

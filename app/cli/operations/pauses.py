@@ -11,7 +11,7 @@ from click.core import ParameterSource
 from ....approvals import Inbox
 from .. import options
 from ..application import open_app, require_database
-from ..terminal import counted, say, say_json, say_pauses
+from ..terminal.printing import counted, say, say_json, say_pauses
 
 
 def switch(command: Callable[..., None]) -> click.Command:

@@ -9,7 +9,7 @@ from ....approvals import Action
 from ....tools.preview import money_text
 from .. import options
 from ..application import gate_of, open_app, require_database
-from ..terminal import arguments, clipped, counted, say, say_json, say_table
+from ..terminal.printing import arguments, clipped, counted, say, say_json, say_table
 
 if TYPE_CHECKING:
     from ....approvals.replay import Replay, Verdict

@@ -15,7 +15,7 @@ from ....approvals import AuditLog, Inbox, retention
 from ....approvals.briefing.visible import visible
 from .. import options
 from ..application import open_inbox
-from ..terminal import counted, say, say_json
+from ..terminal.printing import counted, say, say_json
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 

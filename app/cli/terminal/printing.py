@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from ...approvals import Action
-from ...approvals.briefing.visible import visible, visible_json
-from ...approvals.ledger.pauses import Pause
-from ...storage.values import json_text
+from ....approvals import Action
+from ....approvals.briefing.visible import visible, visible_json
+from ....approvals.ledger.pauses import Pause
+from ....storage.values import json_text
 
 _UNWRAPPED = 10_000
 _COLOURS = {

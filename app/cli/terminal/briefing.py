@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from ...approvals.briefing.briefing import Briefing
-from ...approvals.briefing.sources import Source
-from ...approvals.briefing.turns import Lookup, Turn
-from ...approvals.briefing.values import Change
-from ...storage.values import json_text
-from .terminal import arguments, clipped, colour, say
+from ....approvals.briefing.briefing import Briefing
+from ....approvals.briefing.sources import Source
+from ....approvals.briefing.turns import Lookup, Turn
+from ....approvals.briefing.values import Change
+from ....storage.values import json_text
+from .printing import arguments, clipped, colour, say
 
 LONGEST_RESULT = 20_000
 

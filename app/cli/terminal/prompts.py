@@ -3,13 +3,13 @@
 from contextlib import suppress
 from typing import Any
 
-from ...approvals import Action, ApprovalError, Approver, Inbox, Status
-from ...approvals.briefing.briefing import brief
-from ...approvals.errors import InvalidDecision
-from ...storage.values import exact_json, json_text
-from .dossier import say_briefing
+from ....approvals import Action, ApprovalError, Approver, Inbox, Status
+from ....approvals.briefing.briefing import brief
+from ....approvals.errors import InvalidDecision
+from ....storage.values import exact_json, json_text
+from .briefing import say_briefing
 from .narration import say_decided
-from .terminal import ask, clipped, say
+from .printing import ask, clipped, say
 
 _LEAVING = ("quit", "exit")
 _TO_DECIDE = {"approve": ("a", "y", "yes"), "edit": ("e",), "reject": ("r", "n", "no"), "later": ("l", "")}

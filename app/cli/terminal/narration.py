@@ -4,18 +4,18 @@ from contextlib import closing
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from ...approvals import Action, Status
-from .terminal import arguments, clipped, colour, counted, say, say_indented, title
+from ....approvals import Action, Status
+from .printing import arguments, clipped, colour, counted, say, say_indented, title
 
 if TYPE_CHECKING:
-    from ...graph import Agent, Event, Run
+    from ....graph import Agent, Event, Run
 
 SPEAKER = "Agent: "
 
 
 def narrate(agent: "Agent", message: str | None = None, *, routing: bool = False, **options: Any) -> "Run":
     """Send a message, or without one resume a thread, and print the reply as it comes."""
-    from ...graph import End, Text
+    from ....graph import End, Text
 
     speaking = False
     try:
@@ -80,7 +80,7 @@ def run_as_dict(run: "Run") -> dict[str, Any]:
 
 
 def _say_event(event: "Event", routing: bool) -> None:
-    from ...graph import Checked, Offered, Refused, Result, Retracted, Waiting
+    from ....graph import Checked, Offered, Refused, Result, Retracted, Waiting
 
     match event:
         case Offered(tools) if routing:

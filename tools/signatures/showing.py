@@ -24,8 +24,8 @@ from pydantic_core import to_jsonable_python
 from ...storage.values import json_text
 from ..arguments import OWN_DEFAULT, Path
 from ..errors import BadCall
+from ..schema.strict_json import MAX_DEPTH, MAX_VALUES, UNSTORABLE, exact_number, identity, place
 from .outline import SECRET_TYPES, Field, Outline
-from .strict_json import MAX_DEPTH, MAX_VALUES, UNSTORABLE, exact_number, identity, place
 
 UNKNOWN: Any = object()
 """In place of what the caller gave, for a value that a default or a validator made."""

@@ -12,9 +12,9 @@ from pydantic_core import core_schema
 
 from ..arguments import MASK, Path
 from ..errors import BadCall
+from ..schema.strict_json import brief, place
+from ..schema.validation import walk
 from .outline import SECRET_TYPES, Outline, holds_secret
-from .strict_json import brief, place
-from .validation import walk
 
 # pydantic lists all faults or none, and holds the GIL meanwhile.
 _MAX_FAULTS = 10_000

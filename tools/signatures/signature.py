@@ -18,7 +18,7 @@ from ...storage.values import json_text
 from ..arguments import OWN_DEFAULT
 from ..context import ToolContext
 from ..errors import BadCall
-from .error_messages import refuse
+from ..schema.error_messages import refuse
 from .hints import Hint, copy, json_schemas
 from .outline import Field, Outline
 from .showing import Showing

@@ -6,8 +6,8 @@ import traceback
 
 import click
 
-from ...approvals import ApprovalError, StorageError
-from ...approvals.briefing.visible import visible
+from ....approvals import ApprovalError, StorageError
+from ....approvals.briefing.visible import visible
 
 log = logging.getLogger("signoff.cli")
 
