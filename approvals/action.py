@@ -1,6 +1,6 @@
 """An action: one call with a side effect, as the ledger holds it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -9,13 +9,15 @@ import msgspec
 
 from ..storage.digests import digest
 from ..storage.values import exact_json
-from ..tools.arguments import Path
+from ..tools.arguments import Arguments, Path, mask
 from ..tools.effects import is_gated
 from ..tools.preview import Preview
 from .rule import Rule
 
 # Who decides where no person does.
 POLICY, CUSTOMER, SIGNOFF = "policy", "customer", "signoff"
+
+_NOT_SHOWN = ("data", "result_json", "secrets")
 
 
 class Status(StrEnum):
@@ -114,9 +116,15 @@ class Action(msgspec.Struct, frozen=True):
     result_json: str | None = None
     ended_at: datetime | None = None
     expires_at: datetime | None = None
+    secrets: tuple[Path, ...] = ()
 
     def __repr__(self) -> str:
-        return f"Action({self.id!r}, tool={self.tool!r}, args={self.args!r}, status={self.status!r})"
+        args = mask(self.args, self.secrets)
+        return f"Action({self.id!r}, tool={self.tool!r}, args={args!r}, status={self.status!r})"
+
+    def __rich_repr__(self) -> Iterator[Any]:  # type: ignore[override]
+        # msgspec's own gives every field to rich's logs and tracebacks.
+        yield from (self.id, ("tool", self.tool), ("args", mask(self.args, self.secrets)), ("status", self.status))
 
     @property
     def result(self) -> Any:
@@ -164,4 +172,9 @@ class Action(msgspec.Struct, frozen=True):
 
     def as_dict(self) -> dict[str, Any]:
         """What the command line and the HTTP API show to staff. The host's `data` may be secret."""
-        return {name: getattr(self, name) for name in Action.__struct_fields__ if name not in ("data", "result_json")}
+        return {name: getattr(self, name) for name in Action.__struct_fields__ if name not in _NOT_SHOWN}
+
+
+def without_secrets(text: str, action: Action | None) -> str:
+    """`text` with stars wherever it repeats a secret argument of `action`, as a tool's result may."""
+    return Arguments(action.args, {}, secrets=action.secrets).scrub(text) if action else text

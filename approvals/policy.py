@@ -3,7 +3,7 @@
 import copy
 import difflib
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -30,9 +30,10 @@ class Call:
     """
 
     tool: str
-    args: dict[str, Any]
+    # Either may hold a secret.
+    args: dict[str, Any] = field(repr=False)
     user: str | None
-    data: dict[str, Any]
+    data: dict[str, Any] = field(repr=False)
     preview: Preview | None = None
 
 

@@ -7,6 +7,7 @@ import msgspec
 from pydantic_core import CoreSchema, core_schema
 
 from ..approvals import Action
+from ..approvals.action import without_secrets
 from .customer_view import Json, card
 from .models import Usage
 
@@ -136,6 +137,12 @@ class Result(_Event, frozen=True):
     tool: str
     text: str
     action: Action | None = None
+
+    def __repr__(self) -> str:
+        return f"Result({', '.join(f'{name}={value!r}' for name, value in self.__rich_repr__())})"
+
+    def __rich_repr__(self) -> list[tuple[str, Any]]:
+        return [("tool", self.tool), ("text", without_secrets(self.text, self.action)), ("action", self.action)]
 
     def _for_customer(self) -> Json:
         return {"action": self.action and card(self.action)}

@@ -22,5 +22,5 @@ class ToolContext:
     user: str | None = None
     thread_id: str | None = None
     idempotency_key: str | None = None
-    data: Mapping[str, Any] = field(default_factory=dict)
+    data: Mapping[str, Any] = field(default_factory=dict, repr=False)  # It may be secret.
     preview: Preview | None = None

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from ...storage.values import json_text
-from ..action import Action, Status
+from ..action import Action, Status, without_secrets
 from ..ledger.entry import Entry
 
 OutcomeStatus = Literal["succeeded", "accepted", "waiting", "unknown", "failed", "refused"]
@@ -57,6 +57,10 @@ class Outcome:
     status: OutcomeStatus
     text: str
     action: Action | None = None
+
+    def __repr__(self) -> str:
+        text = without_secrets(self.text, self.action)
+        return f"Outcome(status={self.status!r}, text={text!r}, action={self.action!r})"
 
 
 def outcome_status(action: Action) -> OutcomeStatus:

@@ -32,10 +32,9 @@ class Entry(Action, frozen=True):
 
     # The tool's JSON Schema as text, so that an edit can be checked without the application.
     schema: str = "{}"
-    # With `args` and `defaults`, these make up its `Arguments`. `given` is None where it is the same as `args`.
+    # With `args`, `defaults` and `secrets`, these make up its `Arguments`. `given` is None where it equals `args`.
     given: dict[str, Any] | None = None
     asked: dict[str, Any] | None = None
-    secrets: tuple[Path, ...] = ()
     # Set while an approver's edit waits for the application's hooks.
     before_edit: BeforeEdit | None = None
     # What duplicates have in common: with the call as it is now, and as it was first asked for if that differs.

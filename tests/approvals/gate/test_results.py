@@ -3,17 +3,21 @@
 import concurrent.futures
 import io
 import logging
+import pickle
 import subprocess
 from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
 
 import httpx
 import pytest
 import requests
 from pydantic import BaseModel, SecretStr
+from rich.pretty import pretty_repr
 
-from signoff.approvals import AuditLog
-from signoff.tools import Preview, Registry, ToolError
+from signoff.approvals import AuditLog, Rule
+from signoff.graph import End, Result, Run
+from signoff.tools import Preview, Registry, ToolContext, ToolError
 
 
 @dataclass
@@ -214,3 +218,24 @@ def test_a_secret_reaches_the_tool_but_no_notification_log_or_audit_record(gate_
         assert AuditLog(gate.inbox).verify()
     assert (got, len(heard)) == ([("hunter3", "hunter4")], 2)
     assert "hunter" not in f"{heard}{exported.getvalue()}{caplog.text}"
+
+
+def test_no_repr_shows_a_secret_or_the_hosts_data(gate_for):
+    tools, seen = Registry(), []
+
+    @tools.register(effect="permission")
+    def reset(account: str, pin: SecretStr, context: ToolContext):
+        seen.append(context)
+        return f"Set to {pin.get_secret_value()}"
+
+    gate = gate_for(tools, policy={"reset": lambda call: seen.append(call) or Rule()})
+    call = partial(gate.call, "reset", {"account": "A17", "pin": "hunter1"}, key="k", data={"token": "hunter2"})
+    waiting = call()
+    seen += [waiting, gate.inbox.pending()]
+    seen.append(gate.inbox.approve(waiting.action.id, by="bob", args={"account": "A17", "pin": "hunter3"}))
+    done = call()
+    run = Run("t", "done", "", [done.action])
+    seen += [done, End(run), Result("reset", done.text, done.action), pickle.loads(pickle.dumps(done.action))]
+    assert (done.action.args["pin"], done.action.result) == ("hunter3", "Set to hunter3")
+    assert "hunter" not in f"{seen} {pretty_repr(seen)}"
+    assert "A17" in repr(done.action)
