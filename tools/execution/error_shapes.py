@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from .pacing import paced
+
 
 class Reading(IntEnum):
     RESULT = 0
@@ -25,7 +27,10 @@ _BAD_STATUSES = {"error", "fail", "failed", "failure", "declined", "失败", "�
 # These are also what a tool that turns down a claim returns.
 _DOUBTFUL_STATUSES = {"denied", "refused", "rejected"}
 _WRAPPERS = {"result", "data", "response", "body"}
+_TELLING_KEYS = _ERROR_KEYS | _SUCCESS_KEYS | _STATUS_KEYS | _WRAPPERS
 
+# A report of failure says so at once, and `re` holds the GIL for as long as it reads.
+_TELLING_CHARS = 1000
 _ERROR_TEXT = re.compile(
     r"""\W{0,4}(?:
         (?:error|exception|failure)\s*(?:[:!(]|\d|$) | traceback\ \( | [\w.]{1,80}(?:error|exception)\s*[:(]
@@ -68,13 +73,22 @@ def shows_nothing(value: Any) -> bool:
     return not fields or found_none or any(str(fields.get(key)).lower() in _NOT_FINAL for key in ("status", "state"))
 
 
+def says_queued(value: Any) -> bool:
+    """Whether it passes on an HTTP 202, as `{"status_code": 202}` and `(body, 202)` do."""
+    if isinstance(value, dict):
+        fields = _fields(value)
+        return any(fields.get(key) in (202, "202") for key in _HTTP_KEYS)
+    return isinstance(value, list) and len(value) == 2 and isinstance(value[0], dict) and value[1] == 202
+
+
 def _of_text(text: str) -> Reading:
     if text.lstrip().startswith("{"):
         with suppress(msgspec.MsgspecError, RecursionError):
             return reading_of(msgspec.json.decode(text))
-    if _ERROR_TEXT.match(text):
+    start = text[:_TELLING_CHARS]
+    if _ERROR_TEXT.match(start):
         return Reading.ERROR
-    return Reading.DOUBT if _DOUBTFUL_TEXT.match(text) else Reading.RESULT
+    return Reading.DOUBT if _DOUBTFUL_TEXT.match(start) else Reading.RESULT
 
 
 def _of_list(items: list[Any]) -> Reading:
@@ -85,14 +99,16 @@ def _of_list(items: list[Any]) -> Reading:
         if isinstance(items[0], dict | str) and _is_http_error(items[1]):
             return Reading.DOUBT
     # The other items may have taken effect.
-    judged = (item for item in items if isinstance(item, dict) or len(items) == 1)
+    judged = (item for item in paced(items) if isinstance(item, dict) or len(items) == 1)
     return Reading.DOUBT if any(map(reading_of, judged)) else Reading.RESULT
 
 
 def _of_object(fields: dict[str, Any]) -> Reading:
-    worst = max(
-        (_of_field(key, value, alone=len(fields) == 1) for key, value in fields.items()), default=Reading.RESULT
-    )
+    worst = Reading.RESULT
+    for key in _TELLING_KEYS & fields.keys():
+        worst = max(worst, _of_field(key, fields[key], alone=len(fields) == 1))
+    if not worst:
+        return worst
     says_success = (
         any(fields.get(key) is True for key in _SUCCESS_KEYS) or str(fields.get("status")).lower() in _GOOD_STATUSES
     )
@@ -133,4 +149,4 @@ def _is_http_error(value: Any) -> bool:
 
 
 def _fields(value: dict[Any, Any]) -> dict[str, Any]:
-    return {str(key).lower().replace("_", ""): item for key, item in value.items()}
+    return {str(key).lower().replace("_", ""): item for key, item in paced(value.items())}

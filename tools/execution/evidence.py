@@ -11,14 +11,17 @@ from typing import Any, Literal, NamedTuple
 from ...storage.values import exact_json
 from ..errors import ToolError
 from ..returns import Accepted, HandOff
-from .error_shapes import Reading, reading_of
+from .error_shapes import Reading, reading_of, says_queued
+from .pacing import is_large, paced
 from .results import MAX_ITEMS, NeverRan, all_items, jsonable, refusal_text, result_text
+
+Kind = Literal["done", "accepted", "queued", "error", "doubt"]
 
 _HANDED_OFF = {"status": "A person will take this conversation over."}
 
 # Where a library's own result object says how it went.
 _TELLING = ("ok", "success", "is_success", "error", "errors", "status", "returncode")
-_KINDS: dict[Reading, Literal["done", "doubt", "error"]] = {
+_KINDS: dict[Reading, Kind] = {
     Reading.RESULT: "done",
     Reading.DOUBT: "doubt",
     Reading.ERROR: "error",
@@ -26,9 +29,12 @@ _KINDS: dict[Reading, Literal["done", "doubt", "error"]] = {
 
 
 class Returned(NamedTuple):
-    """`text` is the result as JSON. An `error` means that nothing happened only if the tool's errors are trusted."""
+    """`text` is the result as JSON. An `error` means that nothing happened only if the tool's errors are trusted.
 
-    kind: Literal["done", "accepted", "error", "doubt"]
+    `queued` is a service's HTTP 202, where `accepted` is the tool's own word.
+    """
+
+    kind: Kind
     text: str
     handoff: str | None = None
 
@@ -41,6 +47,12 @@ def read_return(value: Any) -> Any:
         return _result_of(value)
     if isinstance(value, AsyncIterator):
         return _items_of(value)
+    if _is_on_a_loop() and is_large(value):
+        return asyncio.to_thread(_read, value)
+    return _read(value)
+
+
+def _read(value: Any) -> Returned:
     if isinstance(value, Iterator) and not isinstance(value, io.IOBase):
         value = all_items(value)
     if isinstance(value, HandOff):
@@ -60,22 +72,40 @@ def read_return(value: Any) -> Any:
         return Returned("doubt", result_text({"error": str(error)}))
     except Exception:
         return Returned("doubt" if isinstance(value, dict) and value.get("error") else "done", result_text(value))
-    reading = reading_of(plain)
-    if isinstance(value, list | tuple) and any(isinstance(item, BaseException | Accepted) for item in value):
-        reading = Reading.DOUBT
-    elif isinstance(plain, str) and not isinstance(value, str | bytes):
-        reading = reading_of(_attributes(value))
-    return Returned(_KINDS[reading], result_text(plain, converted=True))
+    is_opaque = isinstance(plain, str) and not isinstance(value, str | bytes)
+    kind = _kind_of(_attributes(value) if is_opaque else plain)
+    if isinstance(value, list | tuple):
+        within = {_kind_of_item(item) for item in paced(value) if type(item) not in (dict, str, int, float)}
+        if within & {"doubt", "error"}:
+            kind = "doubt"
+        elif "queued" in within and kind == "done":
+            kind = "queued"
+    return Returned(kind, result_text(plain, converted=True))
+
+
+def _kind_of(plain: Any) -> Kind:
+    kind = _KINDS[reading_of(plain)]
+    return "queued" if kind == "done" and says_queued(plain) else kind
+
+
+def _kind_of_item(item: object) -> Kind:
+    """What an item of a list says that its JSON no longer does."""
+    if isinstance(item, (BaseException, Accepted)):
+        return "doubt"
+    status = _http_status(item)
+    return _of_response(item, status).kind if status else "done"
 
 
 def _of_response(response: Any, status: int) -> Returned:
     if status >= 300:
         # A server that fails or redirects may have acted first.
         return Returned("error" if 400 <= status < 500 else "doubt", result_text({"error": f"HTTP {status}"}))
-    with suppress(Exception):  # The body may be unread, or no JSON.
+    try:
         body = exact_json(response.content)
-        return Returned(_KINDS[reading_of(body)], result_text(body))
-    return Returned("done", result_text(response))
+        kind = _kind_of(body)
+    except Exception:  # The body may be unread, or no JSON.
+        body, kind = response, "done"
+    return Returned("queued" if status == 202 and kind == "done" else kind, result_text(body))
 
 
 def _attributes(value: object) -> Any:
@@ -87,10 +117,18 @@ def _attributes(value: object) -> Any:
 
 def _http_status(value: object) -> int:
     """The status of any library's HTTP response, and 0 for anything else."""
-    if isinstance(value, dict | str | list) or not hasattr(value, "headers"):
+    if isinstance(value, (dict, str, list)) or not hasattr(value, "headers"):
         return 0
     status = getattr(value, "status_code", None) or getattr(value, "status", None)
     return status if isinstance(status, int) else 0
+
+
+def _is_on_a_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
 
 
 async def _result_of(future: concurrent.futures.Future[Any]) -> Any:

@@ -29,6 +29,10 @@ _UNKNOWN = (
     "Do not call it again, and do not say that it succeeded or failed."
 )
 _ADVICE = "If such an error means that nothing happened, raise ToolError, or register the tool with trust_errors=True."
+_NOBODY_ASKS = (
+    "The service answered HTTP 202, and the tool has no reconcile to ask how it ended. "
+    "It stays accepted until gate.settle is called or a person resolves it."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,7 +180,7 @@ class Attempts:
 
     def _error_in(self, returned: Returned) -> Exception | None:
         """A read's result reaches the model as it is, error or not."""
-        if self._is_read or returned.kind in ("done", "accepted"):
+        if self._is_read or returned.kind in ("done", "accepted", "queued"):
             return None
         said = exact_json(returned.text)
         if isinstance(said, dict) and said.keys() == {"error"}:
@@ -186,10 +190,7 @@ class Attempts:
 
     def _result(self) -> CallResult:
         if self._returned:
-            accepted = self._returned.kind == "accepted" and not self._is_read
-            return CallResult(
-                "accepted" if accepted else "succeeded", self._returned.text, handoff=self._returned.handoff
-            )
+            return self._result_of(self._returned)
         assert self._error is not None
         cause = self._arguments.scrub(_cause(self._error))
         refused = isinstance(self._error, ToolError)
@@ -204,6 +205,17 @@ class Attempts:
             )
         fault = "timed out" if isinstance(self._error, TimeoutError) else "failed"
         return CallResult("failed", error_text(f"The tool {self._spec.name} {fault} and gave no result."), cause)
+
+    def _result_of(self, returned: Returned) -> CallResult:
+        spec = self._spec
+        if returned.kind == "accepted" and not self._is_read:
+            return CallResult("accepted", returned.text)
+        # Mail services and job queues answer 202 and say no more. Handing over is then all of the tool's work, and an
+        # action left unfinished would swallow each later call with the same arguments.
+        only_hands_over = spec.effect == "write" and spec.reconcile is None
+        if returned.kind == "queued" and not (self._is_read or only_hands_over):
+            return CallResult("accepted", returned.text, None if spec.reconcile else _NOBODY_ASKS)
+        return CallResult("succeeded", returned.text, handoff=returned.handoff)
 
     def _cancel_reads(self) -> None:
         """Side effects run on, since stopping one halfway is worse than its being late."""

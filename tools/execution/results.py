@@ -16,8 +16,9 @@ from typing import Any
 
 import msgspec
 
-from ...storage.values import json_text
-from ..schema.strict_json import UNSTORABLE, brief
+from ...storage.values import json_text, storable
+from ..schema.strict_json import brief
+from .pacing import paced
 
 MAX_RESULT_CHARS = 20_000_000
 MAX_ERROR_CHARS = 4000
@@ -95,12 +96,19 @@ def _json(value: object) -> str:
 
 
 def jsonable(value: Any) -> Any:
+    kind = type(value)
+    if kind is str:
+        return storable(value)
+    if kind is int or kind is bool or value is None:
+        return value
+    if kind is list:
+        return list(map(jsonable, paced(value)))
+    if kind is dict:
+        return _of_mapping(value)
     if isinstance(value, Enum):
         return jsonable(value.value)
     if isinstance(value, str):
-        return UNSTORABLE.sub("\ufffd", str.__str__(value))
-    if value is None or isinstance(value, bool):
-        return value
+        return storable(str.__str__(value))
     if isinstance(value, int):
         return int(value)
     if isinstance(value, float):
@@ -108,8 +116,12 @@ def jsonable(value: Any) -> Any:
     if isinstance(value, Decimal):
         return Decimal(value) if value.is_finite() else str(value)
     if isinstance(value, Mapping):
-        return {str(jsonable(key)): jsonable(item) for key, item in value.items()}
+        return _of_mapping(dict(value.items()))
     return _jsonable_object(value)
+
+
+def _of_mapping(value: dict[Any, Any]) -> dict[str, Any]:
+    return {str(jsonable(key)): jsonable(item) for key, item in paced(value.items())}
 
 
 def _jsonable_object(value: Any) -> Any:
@@ -117,7 +129,7 @@ def _jsonable_object(value: Any) -> Any:
         if hasattr(type(value), method):
             return jsonable(getattr(value, method)())
     if isinstance(value, list | tuple | Set | MappingView | deque | range):
-        return [jsonable(item) for item in value]  # type: ignore[union-attr]
+        return jsonable(list(value))  # type: ignore[arg-type]
     if inspect.iscoroutine(value):
         value.close()
     if inspect.isawaitable(value) or inspect.isasyncgen(value) or inspect.isroutine(value) or type(value) is partial:

@@ -5,6 +5,7 @@ import io
 import logging
 import pickle
 import subprocess
+import threading
 from dataclasses import dataclass
 from functools import partial
 from types import SimpleNamespace
@@ -58,6 +59,7 @@ def outcome_of(gate_for):
         httpx.Response(402),
         of_requests(402),
         httpx.Response(200, json={"error": "declined"}),
+        httpx.Response(202, json={"error": "declined"}),
         SimpleNamespace(is_success=False),
         (None, "Error: declined"),
         {"status": "402"},
@@ -79,6 +81,7 @@ def test_a_returned_error_is_unknown_unless_errors_are_trusted(outcome_of, error
         TimeoutError(),
         [{"id": 1}, {"error": "declined"}],
         [ToolError("No.")],
+        [httpx.Response(200), httpx.Response(402)],
         ({"message": "no funds"}, 402),
         {"job": lambda: None},
         {"refunded": True, "code": 512},
@@ -239,3 +242,33 @@ def test_no_repr_shows_a_secret_or_the_hosts_data(gate_for):
     assert (done.action.args["pin"], done.action.result) == ("hunter3", "Set to hunter3")
     assert "hunter" not in f"{seen} {pretty_repr(seen)}"
     assert "A17" in repr(done.action)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [httpx.Response(202, json={"id": 1}), of_requests(202), {"statusCode": 202}, ({"id": 1}, 202), [of_requests(202)]],
+    ids=lambda answer: type(answer).__name__,
+)
+def test_an_http_202_is_not_final_unless_handing_over_is_all_of_the_work(gate_for, answer):
+    tools = Registry()
+    tools.register(lambda: answer, name="pay", effect="money")
+    tools.register(lambda: answer, name="ship", effect="write", reconcile=lambda args, context: answer)
+    tools.register(lambda: answer, name="mail", effect="write")
+    gate = gate_for(tools, policy={"pay": Rule(approvals=0)})
+    for _ in ("called", "reconciled"):
+        paid, shipped, mailed = (gate.call(name, {}, key=name) for name in ("pay", "ship", "mail"))
+        assert (paid.status, shipped.status, mailed.status) == ("accepted", "accepted", "succeeded")
+    assert "reconcile" in paid.action.cause
+    assert gate.settle(paid.action.id, happened=False).status == "failed"
+
+
+def test_a_large_result_is_read_away_from_the_tools_event_loop(outcome_of):
+    class Row:
+        def __str__(self):
+            return str(threading.get_ident())
+
+    async def export():
+        return {"loop": str(threading.get_ident()), "rows": [Row()] * 3000}
+
+    result = outcome_of(export).action.result
+    assert (len(result["rows"]), result["loop"] in result["rows"]) == (3000, False)
