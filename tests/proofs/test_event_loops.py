@@ -4,6 +4,7 @@ import asyncio
 import time
 
 import pytest
+import uvloop
 from proofs.processes import PATIENCE
 from proofs.shop import clerk
 
@@ -87,6 +88,55 @@ def test_a_caller_that_gives_up_does_not_cut_a_transfer_in_two(front_for, ending
     with front.served:
         asyncio.run(main())
         assert (books, front.status) == (["debited", "credited"], "succeeded")
+
+
+async def in_a_group(work):
+    async with asyncio.TaskGroup() as group:
+        group.create_task(asyncio.wait_for(work, PATIENCE))
+
+
+@pytest.mark.parametrize("new_loop", [asyncio.new_event_loop, uvloop.new_event_loop], ids=["asyncio", "uvloop"])
+@pytest.mark.parametrize(
+    "start", [in_a_group, lambda work: asyncio.gather(work, return_exceptions=True)], ids=["group", "gather"]
+)
+def test_the_tasks_of_a_transfer_outlast_the_callers_loop_only_as_long_as_it_does(db, start, new_loop):
+    books, kept, made, ending = [], [], [], asyncio.Event()
+
+    async def credit():
+        await ending.wait()
+        await asyncio.sleep(0.01)
+        books.append("credited")
+
+    async def transfer():
+        kept.append(asyncio.create_task(asyncio.sleep(PATIENCE)))
+        books.append("debited")
+        await start(credit())
+
+    async def until_the_end():
+        try:
+            await asyncio.sleep(PATIENCE)
+        finally:
+            ending.set()
+
+    def hosts_factory(loop, work, **options):
+        made.append(work.__name__)
+        return asyncio.Task(work, loop=loop, **options)
+
+    async def main():
+        asyncio.get_running_loop().set_task_factory(hosts_factory)
+        assert (await gate.acall("transfer", {}, key="1")).status == "unknown"
+        kept.append(asyncio.create_task(until_the_end()))
+        await asyncio.sleep(0)
+
+    tools = Registry()
+    tools.register(transfer, effect="write", timeout=0.1)
+    with Gate(tools, db=db) as gate, asyncio.Runner(loop_factory=new_loop) as runner:
+        loop = runner.get_loop()
+        runner.run(main())
+    with Gate(tools, db=db) as gate:
+        assert (books, gate.call("transfer", {}, key="1").status) == (["debited", "credited"], "succeeded")
+    assert all(task.cancelled() for task in kept)
+    assert "until_the_end" in made and loop.get_task_factory() is hosts_factory
 
 
 def test_a_worker_runs_async_tools_on_the_loop_that_entered_it(front_for):

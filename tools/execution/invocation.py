@@ -10,6 +10,7 @@ from typing import Any
 
 from ..errors import NotStarted
 from .loops import background_loop, run_in_thread
+from .side_effect_task import SideEffectTask
 
 # How long a side effect that has begun may hold up the end of an event loop, a gate or the process.
 GRACE_SECONDS = 15
@@ -36,7 +37,7 @@ class Invocation:
         self.value: Any = None
         self.error: BaseException | None = None
         self._call, self._loop, self._ended, self._finish = call, loop, ended, finish
-        self._task_type = _SideEffectTask if side_effect else asyncio.Task
+        self._side_effect = side_effect
         self._task: asyncio.Task[None] | None = None
         self._cancelled = False
         self._begun = threading.Lock()
@@ -95,7 +96,7 @@ class Invocation:
                 self._end(value)
 
         def start() -> None:
-            self._task = task = self._task_type(run())
+            self._task = task = SideEffectTask(run(), GRACE_SECONDS) if self._side_effect else asyncio.Task(run())
             _tasks.add(task)
             task.add_done_callback(forget)
             if self._cancelled:
@@ -113,16 +114,6 @@ class Invocation:
     def _end(self, value: Any = None, error: BaseException | None = None) -> None:
         self.value, self.error = value, error
         self._ended(self)
-
-
-class _SideEffectTask(asyncio.Task[None]):
-    def cancel(self, msg: Any | None = None) -> bool:
-        # At its end, `asyncio.run` stops the loop, cancels every task, and waits for them. That would cut a payment
-        # in two. A cancellation on a running loop is the tool's own, such as a timeout.
-        if self.get_loop().is_running() or self.done():
-            return super().cancel(msg)
-        self.get_loop().call_later(GRACE_SECONDS, self.cancel, msg)
-        return False
 
 
 _WITHDRAWN: Any = object()
