@@ -11,10 +11,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar, cast
 
-from sqlalchemy import PoolProxiedConnection, exc
+from sqlalchemy import exc
 from sqlalchemy.engine.interfaces import DBAPICursor
 
 from . import versions
+from .connections import Connections
 from .errors import StorageError
 from .postgres import listening, parse_url, postgres_engine
 from .sqlite import fold_log_if_long, rebuild, sqlite_engine, use_write_ahead_log
@@ -24,8 +25,8 @@ from .writer import Done, Work, Writer
 T = TypeVar("T")
 DEFAULT_URL = "sqlite:///signoff.db"
 POLL_SECONDS = 0.1
-# After a restart of the server, all that the pool holds are lost.
-MAX_LOST_CONNECTIONS = 20
+# How often, at most, a commit looks at the length of SQLite's log.
+TIDY_SECONDS = 0.02
 
 log = logging.getLogger("signoff.storage")
 # Alembic keeps its state in a module, and closing a newly made file would drop another thread's locks on it.
@@ -57,6 +58,7 @@ class Database:
         self._queueing = threading.Lock()
         # Threads of one process queue here, because SQLite makes a waiting writer sleep and try again.
         self._turn = threading.Lock()
+        self._tidied_at = 0.0
         with _opening:
             self._engine = (
                 sqlite_engine(parsed.set(drivername="sqlite"), create=create)
@@ -70,7 +72,8 @@ class Database:
             except BaseException:
                 self._engine.dispose()
                 raise
-        weakref.finalize(self, self._engine.dispose)
+        self._connections = Connections(self._engine)
+        weakref.finalize(self, self._connections.close)
         _databases.add(self)
 
     @contextmanager
@@ -120,7 +123,7 @@ class Database:
         if writer is not None:
             writer.finish()
             writer.join()
-        self._engine.dispose()
+        self._connections.close()
 
     def _enqueue(self, work: Work, report: Callable[[Done], object]) -> None:
         with self._queueing:
@@ -148,7 +151,7 @@ class Database:
                     outcomes: list[Done] = [(self._perform(works[0], cursor), None)]
                 else:
                     outcomes = [self._perform_apart(work, cursor) for work in works]
-            if self.is_sqlite:
+            if self.is_sqlite and time.monotonic() > self._tidied_at + TIDY_SECONDS:
                 self._tidy()
         return outcomes
 
@@ -172,6 +175,7 @@ class Database:
         return outcome
 
     def _tidy(self) -> None:
+        self._tidied_at = time.monotonic()
         try:
             fold_log_if_long(self._engine)
         except (self._driver_error, OSError) as error:
@@ -180,41 +184,16 @@ class Database:
     @contextmanager
     def _begun(self, begin: str) -> Iterator[DBAPICursor]:
         try:
-            connection, cursor = self._begin(begin)
+            connection, cursor = self._connections.begin(begin)
             try:
                 yield cursor
                 cursor.execute("COMMIT")
             except BaseException as error:
-                self._drop_if_broken(connection, error)
+                self._connections.roll_back(connection, error)
                 raise
-            finally:
-                # The pool rolls back whatever is returned to it uncommitted.
-                connection.close()
+            self._connections.keep(connection)
         except self._faults as error:
             raise self._explain(error) from error
-
-    def _begin(self, begin: str) -> tuple[PoolProxiedConnection, DBAPICursor]:
-        """BEGIN itself finds out whether the server has hung up, which saves every transaction a ping."""
-        retries_left = MAX_LOST_CONNECTIONS
-        while True:
-            connection = self._engine.raw_connection()
-            try:
-                cursor = connection.cursor()
-                cursor.execute(begin)
-                return connection, cursor
-            except BaseException as error:
-                is_broken = self._drop_if_broken(connection, error)
-                connection.close()
-                if not (is_broken and retries_left):
-                    raise
-            retries_left -= 1
-
-    def _drop_if_broken(self, connection: PoolProxiedConnection, error: BaseException) -> bool:
-        # SQLite's is left to be rolled back: closed, it would keep its lock for as long as the error lives.
-        is_broken = isinstance(error, self._driver_error) and not self.is_sqlite
-        if is_broken:
-            connection.invalidate()
-        return is_broken
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -243,13 +222,13 @@ def _before_fork() -> None:
     # A connection must not cross a fork, as in Celery's and Gunicorn's workers. Both sides open new ones.
     for database in _databases:
         with database._turn:
-            database._engine.dispose()
+            database._connections.close()
 
 
 def _after_fork() -> None:
     for database in _databases:
         database._writer, database._turn, database._queueing = None, threading.Lock(), threading.Lock()
-        database._engine.dispose(close=False)
+        database._connections.disown()
 
 
 if hasattr(os, "register_at_fork"):

@@ -140,10 +140,10 @@ def _serve(pipe, model_url, journal, at, fate, options, refund_options):
     passed = None
 
     def release(*_):
-        with suppress(RuntimeError):  # A worker's listening connection let go earlier.
+        with suppress(RuntimeError):  # This connection was in no transaction.
             no_other_transaction.release()
 
-    event.listen(Pool, "checkout", lambda *_: no_other_transaction.acquire())
+    # A transaction that fails is rolled back by the pool.
     event.listen(Pool, "checkin", release)
 
     def suffer(fate):
@@ -151,7 +151,9 @@ def _serve(pipe, model_url, journal, at, fate, options, refund_options):
             signal.raise_signal(fate)
 
     def reach(point):
-        if point == "listening":
+        if point == "begin":
+            no_other_transaction.acquire()
+        elif point == "end":
             release()
         elif passed is not None and point != "statement":
             passed[point] += 1

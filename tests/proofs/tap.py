@@ -12,7 +12,7 @@ RENEWAL = re.compile(r"UPDATE signoff_(threads|actions) SET wake_at=\S+ WHERE")
 
 @contextmanager
 def tapped(reach):
-    """On new connections, `reach` hears "statement", "listening", "before commit" and "after commit".
+    """On new connections, `reach` hears "begin", "statement", "before commit", "after commit" and "end".
 
     A commit counts if it stores anything but a lease's renewal, which comes by the clock and not by the workflow.
     """
@@ -21,7 +21,9 @@ def tapped(reach):
         wrote = False
 
         def execute(self, statement, *values, **options):
-            reach("listening" if statement.startswith("LISTEN") else "statement")
+            if statement.startswith("BEGIN"):
+                reach("begin")
+            reach("statement")
             self.wrote |= statement.startswith(("INSERT", "UPDATE", "DELETE")) and not RENEWAL.match(statement)
             counts = self.wrote and statement == "COMMIT"
             if counts:
@@ -29,6 +31,8 @@ def tapped(reach):
             result = super().execute(statement, *values, **options)
             if counts:
                 reach("after commit")
+            if statement == "COMMIT":
+                reach("end")
             return result
 
         def executemany(self, *arguments):

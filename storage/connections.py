@@ -1,0 +1,74 @@
+"""Lends a database's connections, one for each transaction."""
+
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import Engine, PoolProxiedConnection
+from sqlalchemy.engine.interfaces import DBAPICursor
+
+# After a restart of the server, all that are open are lost.
+MAX_LOST_CONNECTIONS = 20
+KEPT = 8
+
+_inherited: list[PoolProxiedConnection] = []
+
+
+class Connections:
+    """A few stay checked out between transactions, since the way through the pool costs as much as a small one."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._driver_error: Any = engine.dialect.loaded_dbapi.Error
+        self._idle: deque[PoolProxiedConnection] = deque()
+
+    def begin(self, statement: str) -> tuple[PoolProxiedConnection, DBAPICursor]:
+        """BEGIN itself finds out whether the server has hung up, which saves every transaction a ping."""
+        retries_left = MAX_LOST_CONNECTIONS
+        while True:
+            connection = self._take()
+            try:
+                cursor = connection.cursor()
+                cursor.execute(statement)
+                return connection, cursor
+            except BaseException as error:
+                is_broken = self.roll_back(connection, error)
+                if not (is_broken and retries_left):
+                    raise
+            retries_left -= 1
+
+    def keep(self, connection: PoolProxiedConnection) -> None:
+        """Take back a connection that has committed."""
+        if len(self._idle) < KEPT:
+            self._idle.append(connection)
+        else:
+            connection.close()
+
+    def roll_back(self, connection: PoolProxiedConnection, error: BaseException) -> bool:
+        """Take back a connection after `error`, and say whether it is broken."""
+        # SQLite's is left to be rolled back: closed, it would keep its lock for as long as the error lives.
+        is_broken = isinstance(error, self._driver_error) and self._engine.dialect.name != "sqlite"
+        if is_broken:
+            connection.invalidate()
+        # The pool rolls back whatever is returned to it uncommitted.
+        connection.close()
+        return is_broken
+
+    def close(self) -> None:
+        """A later use opens new ones."""
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+        self._engine.dispose()
+
+    def disown(self) -> None:
+        """In a forked child, leave the parent's connections untouched, even by the garbage collector."""
+        _inherited.extend(self._idle)
+        self._idle.clear()
+        self._engine.dispose(close=False)
+
+    def _take(self) -> PoolProxiedConnection:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self._engine.raw_connection()
