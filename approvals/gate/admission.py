@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...storage import Transaction
 from ...storage.digests import fingerprint
-from ...storage.values import json_text, storable
+from ...storage.values import json_text, new_token, storable
 from ...tools import ToolContext, ToolSpec
 from ...tools.arguments import Arguments
 from ...tools.errors import BadCall
@@ -104,6 +104,7 @@ def admit(
         schema=judgement.schema,
         fingerprint=final,
         first_fingerprint=first,
+        salt=new_token(),
         batch=batch and batch.id,
         watched=batch is not None,
         **argument_fields(call.arguments),

@@ -55,6 +55,7 @@ class Entry(Action, frozen=True):
     wake_at: float | None = None
     retries: int = 0
     # Not stored: the row as it is in the database, its seal if that is known, and the time at which it was so.
+    # The row is empty until the action is first stored.
     row: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
     seal: str | None = None
     seen_at: datetime = datetime.min.replace(tzinfo=UTC)

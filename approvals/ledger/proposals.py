@@ -2,6 +2,7 @@
 
 from dataclasses import replace as with_fields
 from datetime import datetime
+from typing import Any
 
 from msgspec.structs import replace
 from sqlalchemy import bindparam, or_, select
@@ -35,11 +36,13 @@ def propose(tx: Transaction, draft: Entry, raw_arguments: str | None) -> Entry:
     draft = replace(draft, expires_at=expiry(draft, draft.rule), needs_confirmation=draft.rule.confirm)
     if not draft.needs_confirmation:
         draft = replace(draft, **held_to_allowance(tx, draft))
-    entry = store.add(tx, draft, raw_arguments=raw_arguments, cause=draft.cause)
-    if entry.rule.approvals or entry.needs_confirmation:
-        store.notify(tx, entry, signoffs.waits_for(entry))
-        return entry
-    return pass_by_policy(tx, entry)
+    facts: dict[str, Any] = {"tool": draft.tool, "args": draft.masked_args, "preview": draft.preview}
+    facts |= {"rule": draft.rule, "raw_arguments": raw_arguments, "cause": draft.cause}
+    if draft.rule.approvals or draft.needs_confirmation:
+        return store.move(tx, draft, "proposed", {}, actor="model", announce=signoffs.waits_for(draft), **facts)
+    # Its row is written once, as approved.
+    store.note(tx, draft, "proposed", actor="model", **facts)
+    return pass_by_policy(tx, draft)
 
 
 def held_to_allowance(tx: Transaction, entry: Entry, rule: Rule | None = None) -> Changes:

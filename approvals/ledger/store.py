@@ -1,8 +1,7 @@
-"""The ledger: the truth about side effects. Every change to an action passes through `add` or `move`."""
+"""The ledger: the truth about side effects. Every change to an action passes through `move`."""
 
 import functools
 import logging
-import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -117,19 +116,6 @@ def lock_user(tx: Transaction, user: str | None) -> None:
     tx.lock("guests" if user is None else f"user {user}")
 
 
-def add(tx: Transaction, draft: Entry, **facts: Any) -> Entry:
-    entry = replace(draft, salt=os.urandom(12).hex(), wake_at=transitions.next_due(draft, tx.now))
-    row = to_columns(dict(zip(FIELDS, astuple(entry), strict=False)))
-    entry = replace(entry, row=row, seal=seal(row), seen_at=tx.moment)
-    tx.run(_ADD, **row)
-    tx.run(_ADD_WORDS, action_id=entry.id, words=_words(entry))
-    if entry.wake_at is not None:
-        tx.wake_workers()
-    call = {"tool": entry.tool, "args": entry.masked_args, "preview": entry.preview, "rule": entry.rule}
-    note(tx, entry, "proposed", actor="model", seal=entry.seal, **call, **facts)
-    return entry
-
-
 def move(
     tx: Transaction,
     entry: Entry,
@@ -140,21 +126,19 @@ def move(
     announce: Kind | None = None,
     **facts: Any,
 ) -> Entry:
-    """Change an action, provided that it still is as it was read. `event` and `facts` go into the audit log."""
+    """Store a new action, or change one that still is as it was read. `event` and `facts` go into the audit log."""
     transitions.require_legal(entry, changes.get("status", entry.status))
     changes = _completed(tx, entry, changes)
-    columns = to_columns(changes)
-    row = entry.row | columns
+    if entry.row:
+        row = _update(tx, entry, changes)
+        # With the seal from before, a change made behind the ledger's back is not hidden by the next honest one.
+        facts["was"] = entry.seal or seal(entry.row)
+    else:
+        row = _insert(tx, replace(entry, **changes))
     moved = replace(entry, **changes, row=row, seal=seal(row), seen_at=tx.moment)
-    if "result_json" in columns:
-        columns["result_json"] = _stored_result(tx, entry, moved.result_json)
-    expected = {"action": entry.id, "old_status": str(entry.status), "old_revision": entry.revision}
-    if not tx.run(_conditional_update(tuple(sorted(columns))), **expected, **columns):
-        raise Conflict(Phrase("Action {id} was changed by someone else just now. Look at it again.", id=entry.id))
 
     _follow_up(tx, entry, moved)
-    # With the seal from before, a change made behind the ledger's back is not hidden by the next honest one.
-    note(tx, moved, event, actor=actor, was=entry.seal or seal(entry.row), seal=moved.seal, **facts)
+    note(tx, moved, event, actor=actor, seal=moved.seal, **facts)
     if announce:
         notify(tx, moved, announce)
     if moved.ended_at and moved.status != entry.status:
@@ -177,6 +161,24 @@ def note(tx: Transaction, entry: Entry, event: str, *, actor: str = SIGNOFF, **f
 def notify(tx: Transaction, entry: Entry, kind: Kind) -> None:
     summary = {name: getattr(entry, name) for name in ActionSummary.__struct_fields__} | {"args": entry.masked_args}
     outbox.announce(tx, kind, agent=entry.agent, thread_id=entry.thread_id, user=entry.user, action=summary)
+
+
+def _insert(tx: Transaction, entry: Entry) -> dict[str, Any]:
+    row = to_columns(dict(zip(FIELDS, astuple(entry), strict=False)))
+    tx.run(_ADD, **row)
+    tx.run(_ADD_WORDS, action_id=entry.id, words=_words(entry))
+    return row
+
+
+def _update(tx: Transaction, entry: Entry, changes: Changes) -> dict[str, Any]:
+    columns = to_columns(changes)
+    row = entry.row | columns
+    if "result_json" in columns:
+        columns["result_json"] = _stored_result(tx, entry, columns["result_json"])
+    expected = {"action": entry.id, "old_status": str(entry.status), "old_revision": entry.revision}
+    if not tx.run(_conditional_update(tuple(sorted(columns))), **expected, **columns):
+        raise Conflict(Phrase("Action {id} was changed by someone else just now. Look at it again.", id=entry.id))
+    return row
 
 
 def _completed(tx: Transaction, entry: Entry, given: Changes) -> Changes:
@@ -204,9 +206,11 @@ def _follow_up(tx: Transaction, before: Entry, after: Entry) -> None:
     frees_batch = after.batch is not None and after.status != before.status and is_news
     if frees_batch:
         tx.run(_WAKE_BATCH, same=after.batch, now=tx.now)
-    if after.watched and is_news:
+    # The thread that proposes an action has it in hand.
+    wakes_thread = after.watched and is_news and bool(before.row)
+    if wakes_thread:
         wakeups.add(tx, after)
-    if frees_batch or (is_news and (after.watched or after.wake_at is not None)):
+    if frees_batch or wakes_thread or (is_news and after.wake_at is not None):
         tx.wake_workers()
 
 
