@@ -9,7 +9,7 @@ from ...storage import Transaction
 from ...storage.digests import canonical, digest
 from ...storage.tables.ledger import wakeups
 from ...storage.tables.threads import messages, requests, threads
-from ...storage.values import json_text, new_id
+from ...storage.values import json_text, new_token
 from ..context import AgentSetup
 from ..errors import RunError
 from ..nodes import reports
@@ -142,7 +142,7 @@ def _own(found: tuple[object, ...] | None, agent: str, request: Request) -> Thre
 
 
 def _lease(tx: Transaction, setup: AgentSetup, row: ThreadRow) -> Thread:
-    leased = row._replace(lease=new_id("lease"), wake_at=tx.now + setup.lease_seconds)
+    leased = row._replace(lease=new_token(), wake_at=tx.now + setup.lease_seconds)
     tx.run(_TAKE, **leased._replace(status="running")._asdict(), thread=row.id)
     return Thread(setup.database, tx, leased, setup.lease_seconds)
 
@@ -155,7 +155,7 @@ def _create(tx: Transaction, setup: AgentSetup, request: Request) -> Thread:
         data=request.data or "{}",
         status="running",
         window_start=0,
-        lease=new_id("lease"),
+        lease=new_token(),
         wake_at=tx.now + setup.lease_seconds,
         failures=0,
         error=None,

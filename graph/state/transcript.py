@@ -4,7 +4,7 @@ What a member of staff wrote is a `system` message with their name under `staff`
 calls for the model's answer nor stands in for it.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -31,6 +31,7 @@ _NOT_RESULTS = _FROM.add_columns(messages.c.at).where(
 )
 _ADD = insert(messages)
 _decode = msgspec.json.Decoder(Message).decode
+_decode_all = msgspec.json.Decoder(list[Message]).decode
 
 
 class Transcript:
@@ -110,13 +111,13 @@ class Transcript:
         return {seq: call["function"] for seq, call in numbered if seq not in self._messages}
 
     def messages(self) -> list[Message]:
-        return [self._messages[seq] for seq in range(self.start, self.end) if seq in self._messages]
+        return list(filter(None, map(self._messages.get, range(self.start, self.end))))
 
     def numbered(self, before: int | None = None) -> dict[int, Message]:
         return {seq: self._messages[seq] for seq in range(self.start, before or self.end) if seq in self._messages}
 
     def newest_first(self) -> Iterator[Message]:
-        return (self._messages[seq] for seq in reversed(range(self.start, self.end)) if seq in self._messages)
+        return filter(None, map(self._messages.get, reversed(range(self.start, self.end))))
 
     def is_last_word(self, seq: int | None) -> bool:
         """Whether neither the customer nor the model has written since this message."""
@@ -178,7 +179,7 @@ class Transcript:
 
     def _add(self, seq: int, message: Message) -> None:
         body = json_text(message)
-        self._keep(seq, message, body)
+        self._keep([seq], [message], [body])
         self._unsaved[seq] = body
 
     def _forget(self, seq: int) -> Message:
@@ -186,21 +187,22 @@ class Transcript:
         return self._messages.pop(seq)
 
     def _read_on(self, tx: Transaction) -> None:
-        for seq, body in tx.all(_FROM, thread_id=self.thread_id, start=self.end):
-            self._keep(seq, _decode(body), body)
+        if rows := tx.all(_FROM, thread_id=self.thread_id, start=self.end):
+            seqs, bodies = zip(*rows, strict=True)
+            self._keep(seqs, _decode_all(f"[{','.join(bodies)}]"), bodies)
         self._saved_end = self.end
 
-    def _keep(self, seq: int, message: Message, body: str) -> None:
-        self._messages[seq] = message
-        self._sizes[seq] = len(body.encode())
-        if "staff" in message or isinstance(message["content"], list):
-            self.is_plain = False
-            self._sizes[seq] += len(list(pictures.urls_in(message))) * pictures.PICTURE_TOKENS * BYTES_PER_TOKEN
-        if "tool_calls" in message:
-            self._reply_seq = seq
-            self.end = seq + 1 + len(message["tool_calls"])
-        elif seq >= self.end:
-            self.end = seq + 1
+    def _keep(self, seqs: Sequence[int], added: list[Message], bodies: Sequence[str]) -> None:
+        """Every run loads its thread's whole window, so this does little for each message."""
+        self._messages.update(zip(seqs, added, strict=True))
+        self._sizes.update(zip(seqs, map(len, map(str.encode, bodies)), strict=True))
+        for seq, message in zip(seqs, added, strict=True):
+            if "tool_calls" in message:
+                self._reply_seq, self.end = seq, seq + 1 + len(message["tool_calls"])
+            elif "staff" in message or isinstance(message["content"], list):
+                self.is_plain = False
+                self._sizes[seq] += len(list(pictures.urls_in(message))) * pictures.PICTURE_TOKENS * BYTES_PER_TOKEN
+        self.end = max(self.end, seqs[-1] + 1)
 
 
 def text_of(message: Message) -> str:
