@@ -49,8 +49,8 @@ class Matching:
 
     _seconds_left = MAX_SECONDS
 
-    def matches(self, pattern: str, text: str) -> bool:
-        """Whether `pattern` is found in `text`. Raises `TooSlow`."""
+    def matches(self, pattern: str | re.Pattern[str], text: str) -> bool:
+        """Whether `pattern` is found in `text`. A compiled one keeps Python's meaning. Raises `TooSlow`."""
         engines = compile_pattern(pattern)
         self._seconds_left += _SECONDS_PER_TEXT
         if self._seconds_left <= 0:
@@ -99,10 +99,21 @@ class _Engines:
             raise ValueError(f"the pattern {self._pattern!r} is no regular expression: {error}") from None
 
 
+class _PythonEngine:
+    linear, longest_for_linear = None, 0
+
+    def __init__(self, pattern: re.Pattern[str]) -> None:
+        import regex
+
+        # The two modules number their flags differently.
+        flags = sum(getattr(regex, str(flag.name)) for flag in re.RegexFlag(pattern.flags))
+        self.backtracking = regex.compile(pattern.pattern, flags | regex.VERSION0)
+
+
 @lru_cache(maxsize=4096)
-def compile_pattern(pattern: str) -> _Engines:
+def compile_pattern(pattern: str | re.Pattern[str]) -> _Engines | _PythonEngine:
     """Raises `ValueError` if `pattern` is no regular expression."""
-    return _Engines(pattern)
+    return _Engines(pattern) if isinstance(pattern, str) else _PythonEngine(pattern)
 
 
 def _translate(pattern: str, end: str) -> str:

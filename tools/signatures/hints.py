@@ -14,6 +14,7 @@ from ..arguments import MASK, Path
 from ..errors import BadCall
 from ..schema.strict_json import brief, place
 from ..schema.validation import walk
+from .bounds import TooCostly, bounded_validator
 from .outline import SECRET_TYPES, Outline, holds_secret
 
 # pydantic lists all faults or none, and holds the GIL meanwhile.
@@ -26,6 +27,7 @@ class Hint:
     def __init__(self, annotation: Any) -> None:
         self.adapter: TypeAdapter[Any] = TypeAdapter(annotation)
         self.outline = Outline(self.adapter.core_schema)
+        self._validator = bounded_validator(self.adapter)
 
     def convert(self, value: Any, path: Path = (), *, secret: bool = False) -> Any:
         """A new value of this type, or `BadCall` with the bare complaints. With `secret`, they quote no value."""
@@ -42,13 +44,15 @@ class Hint:
                 message = _without(value, message) if secret else message
                 complaints.append(f"{place((*path, *fault['loc']))}: {brief(message, 200)}")
             raise BadCall("; ".join(complaints)) from None
+        except TooCostly as error:
+            raise BadCall(f"{place(path)}: {error}") from None
         except Exception as error:
             raise BadCall(f"{place(path)}: the tool can't take this value") from (None if secret else error)
 
     def _validate(self, value: Any) -> Any:
         # The JSON Schema has been strict already, and a date can only arrive as text.
         try:
-            return self.adapter.validate_python(value, strict=False)
+            return self._validator(value, strict=False)
         except ValidationError as error:
             # An enum's or a literal's 0.1 is a float, which equals no Decimal.
             faults = error.errors(include_url=False, include_context=False) if self.outline.has_float_choice else []
@@ -56,7 +60,7 @@ class Hint:
             floats = {id(choice) for choice in choices if isinstance(choice, Decimal)}
             if not floats:
                 raise
-        return self.adapter.validate_python(_with_floats(value, floats), strict=False)
+        return self._validator(_with_floats(value, floats), strict=False)
 
 
 def json_schemas(hints: Mapping[str, Hint]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from pydantic_core import PydanticUndefined
 SECRET_TYPES = (Secret, SecretStr, SecretBytes)
 
 # These hold the application's own values, or say how to write a value rather than how to read one.
-_NOT_SCHEMAS = {"computed_fields", "config", "custom_error_context", "default", "expected", "metadata", "serialization"}
+NOT_SCHEMAS = {"computed_fields", "config", "custom_error_context", "default", "expected", "metadata", "serialization"}
 _CONSTANT_FACTORIES = (dict, frozenset, list, set, tuple)
 
 
@@ -40,7 +40,7 @@ class Outline:
         self._typed_dicts: dict[int, list[list[Field]]] = {}
         self.enums: set[type[Enum]] = set()
         self.has_decimal = self.has_float_choice = self.has_secrets = self.runs_code = False
-        for node in _nodes(schemas):
+        for node in nodes(schemas):
             kind = node["type"]
             if "ref" in node:
                 self._definitions[node["ref"]] = node
@@ -63,7 +63,7 @@ class Outline:
         return self._typed_dicts[id(field.schema)]
 
     def _nearest_typed_dicts(self, schema: object, seen: set[str]) -> Iterator[list[Field]]:
-        for node in _nodes(schema, skip=_NOT_SCHEMAS | {"definitions", "fields"}):
+        for node in nodes(schema, skip=NOT_SCHEMAS | {"definitions", "fields"}):
             if node["type"] == "typed-dict":
                 yield _fields(node)
             elif node["type"] == "definition-ref" and node["schema_ref"] not in seen:
@@ -73,13 +73,13 @@ class Outline:
 
 def holds_secret(schema: Mapping[str, Any]) -> bool:
     """Whether a core schema makes a secret, leaving aside the definitions that it refers to."""
-    return any(map(_makes_secret, _nodes(schema)))
+    return any(map(_makes_secret, nodes(schema)))
 
 
-def _nodes(value: object, skip: set[str] = _NOT_SCHEMAS) -> Iterator[dict[str, Any]]:
+def nodes(value: object, skip: set[str] = NOT_SCHEMAS) -> Iterator[dict[str, Any]]:
     if isinstance(value, list | tuple):
         for item in value:
-            yield from _nodes(item, skip)
+            yield from nodes(item, skip)
     elif isinstance(value, dict):
         # Otherwise it maps names to fields, or tags to choices.
         is_schema = isinstance(value.get("type"), str)
@@ -87,7 +87,7 @@ def _nodes(value: object, skip: set[str] = _NOT_SCHEMAS) -> Iterator[dict[str, A
             yield value
         for key, item in value.items():
             if not (is_schema and key in skip):
-                yield from _nodes(item, skip)
+                yield from nodes(item, skip)
 
 
 def _makes_secret(node: dict[str, Any]) -> bool:
