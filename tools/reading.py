@@ -130,9 +130,10 @@ class Reader:
         left_out = set(first.showing.left_out)
 
         def attempt(pins: set[Path]) -> tuple[dict[str, Any], _Built | None]:
-            settled = _pin(given, first.shown, (), pins, left_out)
+            settled = _pin(given, first.shown, (), pins, left_out) if pins else given
             try:
-                return settled, self._build(self._check(settled), pinned | pins)
+                # `given` has passed the schema already.
+                return settled, self._build(self._check(settled) if pins else given, pinned | pins)
             except BadCall:
                 return settled, None
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from .pacing import paced
+from ..pacing import paced
 
 
 class Reading(IntEnum):

@@ -10,9 +10,9 @@ from typing import Any, Literal, NamedTuple
 
 from ...storage.values import exact_json
 from ..errors import ToolError
+from ..pacing import is_large, paced
 from ..returns import Accepted, HandOff
 from .error_shapes import Reading, reading_of, says_queued
-from .pacing import is_large, paced
 from .results import MAX_ITEMS, NeverRan, all_items, jsonable, refusal_text, result_text
 
 Kind = Literal["done", "accepted", "queued", "error", "doubt"]

@@ -17,8 +17,8 @@ from typing import Any
 import msgspec
 
 from ...storage.values import json_text, storable
+from ..pacing import paced
 from ..schema.strict_json import brief
-from .pacing import paced
 
 MAX_RESULT_CHARS = 20_000_000
 MAX_ERROR_CHARS = 4000

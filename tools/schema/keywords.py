@@ -10,6 +10,7 @@ from typing import Any
 import referencing
 from jsonschema import Draft202012Validator, ValidationError, validators
 
+from ..pacing import paced
 from .coercion import forms_of, kinds, parts
 from .formats import FORMATS
 from .patterns import Matching
@@ -143,7 +144,7 @@ class Subschema:
 
 def members(value: dict[str, Any] | list[Any]) -> Iterator[tuple[Any, Any]]:
     """Each key or index, with its value."""
-    return iter(value.items()) if isinstance(value, dict) else enumerate(value)
+    return iter(paced(value.items())) if isinstance(value, dict) else enumerate(paced(value))
 
 
 def _keyword(kind: str | None, holds: Callable[[Any, Any, Subschema, Reading], object]) -> Callable[..., Errors]:
@@ -165,38 +166,51 @@ def _reference(validator: Any, rule: str, value: Any, node: Node) -> Errors:
         yield from target.validator.iter_errors(value)
 
 
-def _properties(validator: Any, rule: dict[str, Node], value: Any, node: Node) -> Any:
-    if False in rule.values():
-        rule = {name: _spelt_out(child) for name, child in rule.items()}
-    return _STANDARD["properties"](validator, rule, value, node)
+def _type(validator: Any, rule: str | list[str], value: Any, node: Node) -> Errors:
+    for kind in (rule,) if isinstance(rule, str) else rule:
+        if validator.is_type(value, kind):
+            return
+    yield ValidationError("")
 
 
-def _prefix_items(validator: Any, rule: list[Node], value: Any, node: Node) -> Any:
-    return _STANDARD["prefixItems"](validator, list(map(_spelt_out, rule)), value, node)
+def _descend(value: Any, key: str | int, node: Node) -> Errors:
+    """The errors of one member. jsonschema's own `descend` builds a new validator for each."""
+    schema, _ = _current.get()
+    for error in schema.at(node).validator.iter_errors(value[key]):
+        error.path.appendleft(key)
+        yield error
 
 
-def _items(validator: Any, rule: Node, value: Any, node: Node) -> Any:
-    return _STANDARD["items"](validator, _spelt_out(rule), value, node)
+def _properties(validator: Any, rule: dict[str, Node], value: Any, node: Node) -> Errors:
+    for key in rule if isinstance(value, dict) else ():
+        if key in value:
+            yield from _descend(value, key, rule[key])
 
 
-def _spelt_out(node: Node) -> Node:
-    return NOTHING if node is False else node
+def _prefix_items(validator: Any, rule: list[Node], value: Any, node: Node) -> Errors:
+    for index, child in enumerate(rule[: len(value)] if isinstance(value, list) else ()):
+        yield from _descend(value, index, child)
+
+
+def _items(validator: Any, rule: Node, value: Any, node: Any) -> Errors:
+    for index in paced(range(len(node.get("prefixItems", ())), len(value))) if isinstance(value, list) else ():
+        yield from _descend(value, index, rule)
 
 
 def _pattern_properties(validator: Any, rule: dict[str, Node], value: Any, node: Node) -> Errors:
     _, reading = _current.get()
-    for key in value if isinstance(value, dict) else ():
+    for key in paced(value) if isinstance(value, dict) else ():
         for pattern, child in rule.items():
             if reading.matches(pattern, key):
-                yield from validator.descend(value[key], _spelt_out(child), path=key)
+                yield from _descend(value, key, child)
 
 
-def _additional_properties(validator: Any, rule: Node, value: Any, node: Node) -> Errors:
+def _additional_properties(validator: Any, rule: Node, value: Any, node: Any) -> Errors:
     _, reading = _current.get()
     named, patterns = node.get("properties", ()), node.get("patternProperties", ())
-    for key in value if isinstance(value, dict) else ():
+    for key in paced(value) if isinstance(value, dict) else ():
         if key not in named and not any(reading.matches(pattern, key) for pattern in patterns):
-            yield from validator.descend(value[key], _spelt_out(rule), path=key)
+            yield from _descend(value, key, rule)
 
 
 def _unevaluated(rule: Node, value: Any, schema: Subschema, reading: Reading) -> bool:
@@ -241,7 +255,6 @@ def _names_fit(rule: Node, names: dict[str, Any], schema: Subschema, reading: Re
     return all(schema.at(rule).fits(name, reading) for name in names)
 
 
-_STANDARD: Any = Draft202012Validator.VALIDATORS
 _OVERRIDES = {
     # jsonschema matches patterns with `re`, which can't be stopped.
     "pattern": _keyword("string", lambda pattern, text, _, reading: reading.matches(pattern, text)),
@@ -256,7 +269,9 @@ _OVERRIDES = {
     "$ref": _reference,
     "anyOf": _keyword(None, lambda *case: any(_verdicts(*case))),
     "oneOf": _keyword(None, lambda *case: sum(_verdicts(*case)) == 1),
-    # Its own errors don't say where the fault is.
+    # Its own write the whole value into a message that nobody reads.
+    "type": _type,
+    # Its own are slow, and their errors don't say where the fault is.
     "properties": _properties,
     "prefixItems": _prefix_items,
     "items": _items,

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..arguments import OWN_DEFAULT, Path
 from ..errors import BadCall
+from ..pacing import paced
 from .coercion import forms_of, kinds
 from .dialects import as_draft_2020
 from .error_messages import complaints, faults, refuse, undeclared
@@ -200,7 +201,7 @@ def _hide(root: dict[str, Any], hidden: Collection[str]) -> set[str]:
 
 def _has_whole_decimal(value: Any) -> bool:
     if type(value) is dict or type(value) is list:
-        return any(map(_has_whole_decimal, value.values() if type(value) is dict else value))
+        return any(map(_has_whole_decimal, paced(value.values() if type(value) is dict else value)))
     return type(value) is Decimal and is_whole(value)
 
 

@@ -36,7 +36,7 @@ class Repair:
             if isinstance(value, dict):
                 fixed = self._object(value, part, schema.required)
             else:
-                fixed = [self._member(index, item, part) for index, item in enumerate(value)]
+                fixed = [self._member(index, item, part) for index, item in members(value)]
             # A copy would be validated anew for each union above it. A default must be a copy of the schema's own.
             if self._filling or len(fixed) != len(value) or not _has_same_members(fixed, value):
                 value = fixed
@@ -51,7 +51,7 @@ class Repair:
 
     def _object(self, value: dict[str, Any], part: Subschema, required: frozenset[str]) -> dict[str, Any]:
         fixed = {}
-        for name, item in value.items():
+        for name, item in members(value):
             is_optional = name not in required and name in part.properties
             if not (is_optional and self._says_nothing(item, part.properties[name])):
                 fixed[name] = self._member(name, item, part)

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..arguments import Path as Path
 from ..errors import BadCall
+from ..pacing import paced
 
 MAX_CHARS = 1_000_000
 MAX_VALUES = 50_000
@@ -75,10 +76,10 @@ class _Copy:
             raise BadCall(_TOO_DEEP)
         if isinstance(value, (list, tuple)):
             self._count(len(value))
-            return [self.of(item, (*path, index)) for index, item in enumerate(value)]
+            return [self.of(item, (*path, index)) for index, item in enumerate(paced(value))]
         if isinstance(value, (dict, Mapping)):
             self._count(len(value))
-            return {self._text(key, path): self.of(item, (*path, key)) for key, item in value.items()}
+            return {self._text(key, path): self.of(item, (*path, key)) for key, item in paced(value.items())}
         raise BadCall(f"{place(path)}: expected a JSON value, got a Python {type(value).__name__}.")
 
     def _count(self, values: int) -> None:
@@ -111,9 +112,9 @@ def is_whole(value: object) -> bool:
 def identity(value: Any) -> Hashable:
     """Equal for values that JSON calls equal: 1 and 1.0, but not 1 and true."""
     if type(value) is dict:
-        return frozenset([(key, identity(item)) for key, item in value.items()])
+        return frozenset([(key, identity(item)) for key, item in paced(value.items())])
     if type(value) is list:
-        return tuple(map(identity, value))
+        return tuple(map(identity, paced(value)))
     return (bool, value) if type(value) is bool else value
 
 

@@ -15,6 +15,7 @@ from typing import Any
 from pydantic import RootModel, TypeAdapter, create_model
 from pydantic_core import PydanticKnownError, core_schema
 
+from ..pacing import Pace
 from ..schema.patterns import Matching, TooSlow
 from ..schema.strict_json import brief
 from .outline import NOT_SCHEMAS, nodes
@@ -35,9 +36,11 @@ class _Allowance(Matching):
     def __init__(self) -> None:
         self._deadline = time.thread_time() + _SECONDS_FOR_READINGS
         self._readings: Counter[int] = Counter()
+        self._pace = Pace()
 
     def count_reading(self, value: object) -> None:
         """Only a value that is read over and over is refused, so a large call or a slow validator never is."""
+        self._pace.step()
         self._readings[id(value)] += 1
         if self._readings[id(value)] > _MAX_READINGS and time.thread_time() > self._deadline:
             raise TooCostly("it can be read in too many ways to check. Send it with less nesting")
@@ -145,7 +148,7 @@ def _demands(node: Node) -> tuple[list[str], dict[str, list[str]]]:
 
 
 def _enter(required: list[str], tags: dict[str, list[str]], value: Any) -> Any:
-    """Runs before each branch of a union. As Python code, it also lets other threads have the GIL."""
+    """Runs before each branch of a union."""
     if type(value) is dict:
         # pydantic would check all that lies within, even though the branch is lost already.
         for key in required:

@@ -12,6 +12,7 @@ from pydantic_core import core_schema
 
 from ..arguments import MASK, Path
 from ..errors import BadCall
+from ..pacing import paced
 from ..schema.strict_json import brief, place
 from ..schema.validation import walk
 from .bounds import TooCostly, bounded_validator
@@ -78,9 +79,9 @@ def json_schema(hint: Hint) -> dict[str, Any]:
 def copy(value: Any, *, exact: bool) -> Any:
     """A copy in which, unless `exact`, each fraction is a float if that loses nothing."""
     if type(value) is dict:
-        return {key: copy(item, exact=exact) for key, item in value.items()}
+        return {key: copy(item, exact=exact) for key, item in paced(value.items())}
     if type(value) is list:
-        return [copy(item, exact=exact) for item in value]
+        return [copy(item, exact=exact) for item in paced(value)]
     if not exact and type(value) is Decimal and Decimal(repr(float(value))) == value:
         return float(value)
     return value

@@ -24,6 +24,7 @@ from pydantic_core import to_jsonable_python
 from ...storage.values import json_text
 from ..arguments import OWN_DEFAULT, Path
 from ..errors import BadCall
+from ..pacing import paced
 from ..schema.strict_json import MAX_DEPTH, MAX_VALUES, UNSTORABLE, exact_number, identity, place
 from .outline import SECRET_TYPES, Field, Outline
 
@@ -149,7 +150,7 @@ class Showing:
     def _items(self, items: Any, given: Any, path: Path) -> list[Any]:
         if type(given) is not list or len(given) != len(items):
             given = [UNKNOWN] * len(items)
-        return [self.value(item, given[index], (*path, index)) for index, item in enumerate(items)]
+        return [self.value(item, given[index], (*path, index)) for index, item in enumerate(paced(items))]
 
     def _set(self, items: Set[Any], given: Any, path: Path) -> list[Any]:
         """In the order given, and otherwise in one that is the same in every process."""
@@ -169,7 +170,7 @@ class Showing:
             if value.keys() <= {field.name for field in fields} and sent.keys() <= {field.key for field in fields}:
                 return self.fields(value, fields, given, path)
         shown = {}
-        for key, item in value.items():
+        for key, item in paced(value.items()):
             text = key if type(key) is str else self._key(key, path)
             shown[text] = self.value(item, sent.get(text, UNKNOWN), (*path, text))
         if len(shown) < len(value):

@@ -1,4 +1,4 @@
-"""Keeps the reading of one large result from holding up other customers' calls."""
+"""Keeps the reading of one large call or result from holding up other customers' calls."""
 
 import time
 from collections.abc import Collection, Iterable, Iterator
@@ -11,11 +11,23 @@ _MANY_VALUES = 2000
 _SECONDS_AT_A_TIME = 0.0005
 
 
-def paced(items: Collection[T]) -> Iterable[T]:
-    """`items`, with a turn for other threads every so often.
+class Pace:
+    """Gives other threads a turn every so often during one long piece of work.
 
-    Python makes a thread wait 5 ms for the GIL, and one run of an agent asks for it some twenty times.
+    Otherwise Python makes a thread wait 5 ms for the GIL, and one run of an agent asks for it some twenty times.
     """
+
+    def __init__(self) -> None:
+        self._until = time.perf_counter() + _SECONDS_AT_A_TIME
+
+    def step(self) -> None:
+        if time.perf_counter() > self._until:
+            time.sleep(0)
+            self._until = time.perf_counter() + _SECONDS_AT_A_TIME
+
+
+def paced(items: Collection[T]) -> Iterable[T]:
+    """`items`, with a step of a `Pace` after each if they are many."""
     return items if len(items) <= _FEW_ITEMS else _in_turns(items)
 
 
@@ -31,9 +43,7 @@ def is_large(result: object) -> bool:
 
 
 def _in_turns(items: Iterable[T]) -> Iterator[T]:
-    until = time.perf_counter() + _SECONDS_AT_A_TIME
+    step = Pace().step
     for item in items:
         yield item
-        if time.perf_counter() > until:
-            time.sleep(0)
-            until = time.perf_counter() + _SECONDS_AT_A_TIME
+        step()
