@@ -98,6 +98,7 @@ def show(request: Request, inbox: Inbox, id: str, by: Approver, draft: Draft) ->
         now=briefing.at,
         barred=barred,
         in_thread=in_thread,
+        last_asked=last_asked(briefing),
         is_mine=is_mine,
         has_approved=has_approved,
         has_role=not by.read_only and (not roles or not set(roles).isdisjoint(by.roles)),
@@ -133,3 +134,14 @@ def _news(briefing: Briefing, typed: Mapping[str, str]) -> Phrase | None:
 
 def number_in(typed: Mapping[str, str], name: str) -> int | None:
     return int(typed[name]) if re.fullmatch("[0-9]{1,18}", typed.get(name, "")) else None
+
+
+def mode_of(typed: Mapping[str, str]) -> Mode:
+    return "json" if "json" in typed else "fields" if any(name.startswith("arg.") for name in typed) else "view"
+
+
+def last_asked(briefing: Briefing) -> int:
+    """The number of staff's latest message since the call, or 0."""
+    return max(
+        (turn.seq for turn in briefing.after if isinstance(turn, Message) and turn.speaker == "staff"), default=0
+    )

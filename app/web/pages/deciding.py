@@ -15,12 +15,25 @@ from ..access import Visitor, VisitorsInbox
 from ..edits import approve_edit
 from ..protection import AnyonesForm, require_same_person
 from ..rendering import message_of, readable_json, redirect, status_of
-from .case import Draft, Mode, address_of, number_in, show, unheard
+from .case import Draft, Mode, address_of, mode_of, number_in, show, unheard
 from .edit_form import EditForm, edits_in
 
 _MODES: dict[str, Mode] = {"view": "view", "fields": "fields", "json": "json"}
 # Besides the arguments, these are all that the case page sends.
-_FIELDS = {"csrf", "as", "version", "heard", "step", "list", "originals", "comment", "reason", "happened"}
+_FIELDS = {
+    "csrf",
+    "as",
+    "version",
+    "heard",
+    "step",
+    "list",
+    "originals",
+    "comment",
+    "reason",
+    "happened",
+    "asked",
+    "text",
+}
 
 router = APIRouter(prefix="/actions/{id}")
 
@@ -114,7 +127,7 @@ _VERBS: dict[str, Callable[[Decision], None]] = {
 @router.post("/show")
 def show_again(request: Request, id: str, by: Visitor, inbox: VisitorsInbox, typed: AnyonesForm) -> Response:
     """Opens or closes the edit form, or brings in the news, and keeps what was typed."""
-    action, before = inbox.get(id), _mode(typed)
+    action, before = inbox.get(id), mode_of(typed)
     mode = _MODES.get(typed.get("open", ""), before)
     if mode == "view" and before != "view":
         typed = {name: text for name, text in typed.items() if name in _FIELDS}
@@ -138,10 +151,12 @@ def decide(request: Request, id: str, verb: str, by: Visitor, inbox: VisitorsInb
             raise InvalidDecision(Phrase("The form doesn't say which version you saw. Look at the action again."))
         if version != action.version:
             raise Conflict(Phrase("It has changed since you opened it, and nothing was decided. Look at it again."))
+        if typed.get("text", "").strip():
+            raise FieldFaults({"text": [Phrase("You wrote a question for the customer. Send it or remove it first.")]})
         _VERBS[verb](Decision(inbox, action, by, typed))
     except ApprovalError as error:
         faults = error.faults if isinstance(error, FieldFaults) else {}
-        return show(request, inbox, id, by, Draft(_mode(typed), typed, message_of(error), faults, status_of(error)))
+        return show(request, inbox, id, by, Draft(mode_of(typed), typed, message_of(error), faults, status_of(error)))
     return redirect(request, address_of(action.id, "view", typed.get("list", "")))
 
 
@@ -151,7 +166,3 @@ def return_to_case(request: Request, id: str, verb: str, inbox: VisitorsInbox) -
     if verb not in (*_VERBS, "show"):
         raise HTTPException(404)
     return redirect(request, f"/actions/{inbox.get(id).id}")
-
-
-def _mode(typed: Mapping[str, str]) -> Mode:
-    return "json" if "json" in typed else "fields" if any(name.startswith("arg.") for name in typed) else "view"

@@ -8,6 +8,7 @@ from urllib.parse import quote, unquote
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 
 from ....approvals import ApprovalError, Approver, Inbox
+from ....approvals.briefing.briefing import brief
 from ....approvals.briefing.conversation import as_said
 from ....approvals.errors import Conflict
 from ....approvals.phrases import Phrase
@@ -22,8 +23,6 @@ from ..rendering import message_of, redirect, render, status_of
 from . import case
 
 PAGE = 50
-
-_EDITING: dict[str, case.Mode] = {"fields": "fields", "json": "json"}
 
 router = APIRouter()
 
@@ -95,14 +94,18 @@ def thread_of_action(request: Request, id: str, inbox: VisitorsInbox) -> Respons
 
 @router.post("/actions/{id}/ask")
 def ask(request: Request, id: str, by: Visitor, inbox: VisitorsInbox, typed: AnyonesForm) -> Response:
-    thread_id = _thread_of(inbox, id)
+    """The case page comes back with all else that was typed, which a redirect would lose."""
+    thread_id, mode = _thread_of(inbox, id), case.mode_of(typed)
     try:
         require_same_person(typed, by)
+        # So a reload does not send the question again.
+        if case.number_in(typed, "asked") not in (None, case.last_asked(brief(inbox, id))):
+            raise Conflict(Phrase("Staff have written to the customer since you opened this, so nothing was sent."))
         inbox.database.write(lambda tx: staff.say(tx, inbox.agents, thread_id, by, typed.get("text", "")))
     except (ApprovalError, RunError) as error:
-        return _show(request, inbox, thread_id, typed=typed, error=error)
-    # Someone who was editing must not come back to a button that approves the amount which they meant to replace.
-    return redirect(request, case.address_of(id, _EDITING.get(typed.get("mode", ""), "view"), typed.get("list", "")))
+        status = status_of(error) if isinstance(error, ApprovalError) else 422
+        return case.show(request, inbox, id, by, case.Draft(mode, typed, message_of(error), status=status))
+    return case.show(request, inbox, id, by, case.Draft(mode, {**typed, "text": ""}))
 
 
 def address_of(thread_id: str) -> str:

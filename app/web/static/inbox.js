@@ -43,6 +43,11 @@ function restoreDraft(form) {
   const { sentAt } = draftOf(form);
   if (sentAt && sentAt !== form.dataset.state) sessionStorage.removeItem(draftKey(form));
   const draft = draftOf(form);
+  if (draft.askedAt && draft.askedAt !== form.elements.asked?.value) {
+    delete draft.askedAt;
+    delete draft.text;
+    sessionStorage.setItem(draftKey(form), JSON.stringify(draft));
+  }
   for (const field of typable(form)) {
     const kept = draft[field.name];
     // If the value has changed meanwhile, the old edit must not quietly undo that.
@@ -71,7 +76,9 @@ document.addEventListener("submit", (event) => {
   const leavesEdit = event.submitter?.name === "open" && form.elements.originals;
   if (leavesEdit || !form.dataset.state) return sessionStorage.removeItem(draftKey(form));
   // A decision may never arrive: the network can fail, or the host may ask to sign in first.
-  sessionStorage.setItem(draftKey(form), JSON.stringify({ ...draftOf(form), sentAt: form.dataset.state }));
+  // A question to the customer uses up only its own text.
+  const sent = event.submitter?.id === "ask" ? { askedAt: form.elements.asked.value } : { sentAt: form.dataset.state };
+  sessionStorage.setItem(draftKey(form), JSON.stringify({ ...draftOf(form), ...sent }));
 });
 
 // The queue

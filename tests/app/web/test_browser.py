@@ -89,6 +89,33 @@ def test_an_edit_survives_leaving_and_coming_back(agent, ask, page, browser, scr
     assert (str(edited.args["refund_amount"]), edited.comment) == ("20.00", "Half")
 
 
+@pytest.mark.parametrize("scripts", [True, False])
+def test_asking_the_customer_and_deciding_lose_nothing_of_each_other(agent, ask, page, browser, scripts):
+    action = ask(thread_id="t")
+    with browser.new_context(java_script_enabled=scripts, storage_state=page.context.storage_state()) as context:
+        tab = context.new_page()
+        tab.goto(f"{page.url}actions/{action.id}/edit")
+        tab.get_by_label("refund_amount").fill("20")
+        tab.get_by_label("Comment").fill("Only the lid")
+        tab.get_by_text("Ask the customer").click()
+        tab.get_by_label("Your question").fill("Would 20 do?")
+        button(tab, "Send").click()
+        expect(tab.locator(".turns .staff")).to_contain_text("Would 20 do?")
+        expect(tab.get_by_label("Your question")).to_have_value("")
+        expect(tab.locator(".notice.bad")).to_have_count(0)
+        tab.reload()
+        expect(tab.locator(".turns .staff")).to_have_count(1)
+        tab.get_by_label("Your question").evaluate("field => field.closest('details').open = true")
+        tab.get_by_label("Your question").fill("And the box?")
+        button(tab, "Approve as edited").click()
+        expect(tab.locator("#text[aria-invalid]")).to_have_value("And the box?")
+        tab.get_by_label("Your question").fill("")
+        button(tab, "Approve as edited").click()
+        expect(tab.get_by_role("status").first).to_contain_text("Approved")
+    decided = agent.inbox.get(action.id)
+    assert (decided.comment, decided.args["refund_amount"]) == ("Only the lid", 20)
+
+
 def test_news_moves_nothing_and_must_be_seen_before_approving(agent, ask, page):
     action = ask(thread_id="t")
     page.goto(f"/actions/{action.id}/edit")
