@@ -7,6 +7,7 @@ from typing import Annotated, Any, cast
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from ...approvals import Action, Approver, Inbox
+from ...approvals.ledger import queries
 from ...approvals.ledger.queries import STATUSES, Filters
 from ...approvals.ledger.search import MAX_QUERY
 from ...approvals.phrases import Phrase
@@ -67,7 +68,10 @@ class Search(BaseModel):
         return None if self.status == "all" else self.status
 
     def page(self, inbox: Inbox, filters: Filters, size: int, *, newest_first: bool) -> tuple[list[Action], str | None]:
-        """Up to `size` actions, and the `after` of the next page if there is one."""
-        find = inbox.history if newest_first else inbox.pending
-        found = find(status=self.wanted_status, after=self.after or None, limit=size + 1, **filters)
+        """Up to `size` actions without their results, and the `after` of the next page if there is one."""
+        status, after = self.wanted_status, self.after or None
+        with inbox.database.read() as tx:
+            found = queries.page(
+                tx, inbox.agents, status, filters, newest_first=newest_first, after=after, limit=size + 1, results=False
+            )
         return found[:size], found[size - 1].id if len(found) > size else None

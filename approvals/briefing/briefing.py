@@ -9,7 +9,7 @@ from typing import Any, Literal
 import msgspec
 
 from ...storage import Transaction
-from ...storage.values import exact_json
+from ...storage.values import exact_json, json_text
 from ..action import Action, Status
 from ..inbox import Inbox
 from ..ledger import queries, store
@@ -29,7 +29,7 @@ _CAME_TO_NOTHING = (Status.FAILED, Status.EXPIRED, Status.CANCELLED)
 
 
 class Other(msgspec.Struct, frozen=True):
-    """Another action of the same user. It is a repeat if it calls the same tool alike, or on the same ids."""
+    """Another action of the same user, less its result. A repeat calls the same tool alike, or on the same ids."""
 
     action: Action
     repeat: Repeat | None
@@ -283,7 +283,7 @@ def _others(tx: Transaction, scope: queries.Scope, action: Action) -> list[Other
     if action.user is None and action.thread_id is None:
         return []
     owner: queries.Filters = {"thread_id": action.thread_id} if action.user is None else {"user": action.user}
-    found = queries.page(tx, scope, None, owner, newest_first=True, after=None, limit=SEARCHED_ACTIONS)
+    found = queries.page(tx, scope, None, owner, newest_first=True, after=None, limit=SEARCHED_ACTIONS, results=False)
     found = without_old_previews(tx, found)
     subject = sources.subject(_chosen(action, set()), action.user)
     others = [Other(other, _repeat(action, subject, other)) for other in found if other.id != action.id]
@@ -295,7 +295,13 @@ def _repeat(action: Action, subject: set[tuple[str, Any]], other: Action) -> Rep
         return None
     if action.args in (other.args, other.proposed_args):
         return "same call"
-    return "same id" if subject and subject == sources.subject(_chosen(other, set()), other.user) else None
+    if not subject:
+        return None
+    # Finding another's ids takes a look at each of its values. Most lack one of ours, which their text shows at once.
+    text = json_text(other.args)
+    if any(isinstance(id, str) and json_text(id) not in text for _, id in subject):
+        return None
+    return "same id" if subject == sources.subject(_chosen(other, set()), other.user) else None
 
 
 def _of_customer(turns: list[Turn] | list[Message]) -> list[Message]:

@@ -8,11 +8,10 @@ import msgspec
 
 from ...storage.values import json_text
 from ..phrases import Phrase
-from .values import leaves
+from .values import columns
 
 MAX_NAMES, MAX_VALUES, MAX_CHARS = 6, 6, 60
 
-_INDEX = re.compile(r"\[[0-9]+\]")
 _NUMBER = re.compile(r"-?[0-9]{1,40}(?:\.[0-9]{1,40})?")
 _LIKE_JSON = re.compile(r'null|true|false|\[\]|\{\}|".*', re.DOTALL)
 
@@ -27,8 +26,8 @@ class Summary(msgspec.Struct, frozen=True):
 def summarise(args: dict[str, Any]) -> Summary:
     """The values of a list's items stand together under one name, such as `items[].amount`."""
     groups: dict[str, list[Any]] = {}
-    for path, value in leaves(args) if args else ():
-        groups.setdefault(_INDEX.sub("[]", path), []).append(value)
+    for name, values in columns([args]) if args else ():
+        groups.setdefault(name, []).extend(values)
     names = list(groups)
     if len(names) > MAX_NAMES:
         # Either every number is shown or none is, so that a small one never stands for a large one.

@@ -1,5 +1,6 @@
 """The plain values within arguments, and how two sets of arguments differ."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from difflib import SequenceMatcher
@@ -28,6 +29,25 @@ def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
             yield from leaves(item, _below(path, step))
     else:
         yield path, value
+
+
+def columns(values: list[Any], path: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """The plain values within `values`, by their path less its indexes, such as `items[].sku`."""
+    plain, items, members = [], [], defaultdict(list)
+    for value in values:
+        if type(value) is dict and value:
+            for key, member in value.items():
+                members[key].append(member)
+        elif type(value) is list and value:
+            items += value
+        else:
+            plain.append(value)
+    if plain:
+        yield path, plain
+    if items:
+        yield from columns(items, f"{path}[]")
+    for key, column in members.items():
+        yield from columns(column, _below(path, key))
 
 
 def path_text(steps: Iterable[str | int]) -> str:

@@ -17,6 +17,7 @@ from sqlalchemy import (
     func,
     literal,
     literal_column,
+    null,
     or_,
     select,
     tuple_,
@@ -28,7 +29,7 @@ from ...storage.values import MAX_INTEGER, json_text, storable
 from ..action import NOT_STARTED, OPEN, UNFINISHED, UNSETTLED, Action, Status
 from ..approver import Approver
 from . import search, signoffs, store
-from .entry import to_action
+from .entry import ACTION_COLUMNS, to_action
 
 A = TypeVar("A", bound=Action)
 # The agents whose actions may be seen. None for all.
@@ -128,7 +129,9 @@ def page(
     newest_first: bool,
     after: str | None,
     limit: int | None,
+    results: bool = True,
 ) -> list[Action]:
+    """What only lists actions leaves their `results` out, since each may take megabytes."""
     if limit is not None and limit < 0:
         raise ValueError(f"limit is a number from 0, not {limit}.")
     shape, values = _plan(tx, scope, status, filters)
@@ -139,7 +142,7 @@ def page(
 
     def batches(after: str | None, batch: int) -> Iterator[Action]:
         while True:
-            rows = tx.all(_page(shape, newest_first, after is not None), after=after, size=batch, **values)
+            rows = tx.all(_page(shape, newest_first, after is not None, results), after=after, size=batch, **values)
             yield from (as_of_now(tx, to_action(row)) for row in rows)
             if len(rows) < batch:
                 return
@@ -151,7 +154,7 @@ def page(
 
 def count(tx: Transaction, scope: Scope, status: str | None, filters: Filters, *, up_to: int | None = None) -> int:
     if filters.get("decidable_by"):
-        return len(page(tx, scope, status, filters, newest_first=False, after=None, limit=up_to))
+        return len(page(tx, scope, status, filters, newest_first=False, after=None, limit=up_to, results=False))
     shape, values = _plan(tx, scope, status, filters)
     return int(
         tx.first(_count(shape), size=MAX_INTEGER if up_to is None else min(max(up_to, 0), MAX_INTEGER), **values)[0]
@@ -165,6 +168,11 @@ def by_status(tx: Transaction, scope: Scope) -> dict[str, int]:
         counts[status] -= overdue
         counts[Status.EXPIRED] += overdue
     return counts
+
+
+def recent_tools(tx: Transaction, scope: Scope, among: int) -> dict[str, str]:
+    """The label of each tool that was called `among` so many of the latest actions."""
+    return dict(tx.all(_labels(scope), size=among))
 
 
 def can_decide(action: Action, by: Approver, moment: datetime) -> bool:
@@ -258,7 +266,7 @@ def _count_near(within: tuple[Select[Any], ...], newest_first: bool) -> Select[A
 
 
 @functools.lru_cache(512)
-def _page(shape: _Shape, newest_first: bool, continued: bool) -> Select[Any]:
+def _page(shape: _Shape, newest_first: bool, continued: bool, results: bool) -> Select[Any]:
     # A sum has no index, which keeps the planner from walking it.
     order = actions.c.created_at + literal_column("0") if shape.gathers else actions.c.created_at, actions.c.id
     ids = select(actions.c.id).where(*_conditions(shape))
@@ -270,7 +278,14 @@ def _page(shape: _Shape, newest_first: bool, continued: bool) -> Select[Any]:
     ordered = [column.desc() if newest_first else column for column in order]
     # The ids can be found in an index alone, and only the page's own rows are then read.
     chosen = ids.order_by(*ordered).limit(_SIZE).subquery()
-    return store.SELECT_ACTIONS.join_from(chosen, actions, chosen.c.id == actions.c.id).order_by(*ordered)
+    columns = (null() if name == "result_json" and not results else actions.c[name] for name in ACTION_COLUMNS)
+    return select(*columns).join_from(chosen, actions, chosen.c.id == actions.c.id).order_by(*ordered)
+
+
+@functools.lru_cache(512)
+def _labels(scope: Scope) -> Select[Any, Any]:
+    named = select(actions.c.tool, actions.c.label).where(*_conditions(_Shape(scope, None, ())))
+    return named.order_by(actions.c.created_at.desc(), actions.c.id.desc()).limit(_SIZE)
 
 
 @functools.lru_cache(512)

@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from ....approvals import ApprovalError, Inbox
+from ....approvals.ledger import queries
 from ..access import Visitor, VisitorsInbox
 from ..protection import Form
 from ..rendering import message_of, redirect, render, status_of
@@ -31,7 +32,8 @@ def pause_or_unpause(request: Request, by: Visitor, inbox: VisitorsInbox, typed:
 
 
 def _page(request: Request, inbox: Inbox, status: int, problem: str | None, tool: str) -> Response:
-    tools = {action.tool: action.label for action in inbox.history(limit=RECENT)}
+    with inbox.database.read() as tx:
+        tools = queries.recent_tools(tx, inbox.agents, among=RECENT)
     # Without the application, a mistyped name can't be refused, and would look like a pause that holds.
     named = {pause.tool for pause in inbox.pauses() if pause.tool and pause.tool not in tools}
     unused = {name for name in named if not inbox.count(status=None, tool=name, up_to=1)}
