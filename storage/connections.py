@@ -1,6 +1,7 @@
 """Lends a database's connections, one for each transaction."""
 
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -22,37 +23,37 @@ class Connections:
         self._driver_error: Any = engine.dialect.loaded_dbapi.Error
         self._idle: deque[PoolProxiedConnection] = deque()
 
-    def begin(self, statement: str) -> tuple[PoolProxiedConnection, DBAPICursor]:
-        """BEGIN itself finds out whether the server has hung up, which saves every transaction a ping."""
+    def begin(self, statement: str, parameters: Sequence[Any] = ()) -> tuple[PoolProxiedConnection, DBAPICursor]:
+        """The first statement itself finds out whether the server has hung up, which saves every transaction a ping."""
         retries_left = MAX_LOST_CONNECTIONS
         while True:
             connection = self._take()
             try:
                 cursor = connection.cursor()
-                cursor.execute(statement)
+                cursor.execute(statement, parameters)
                 return connection, cursor
             except BaseException as error:
-                is_broken = self.roll_back(connection, error)
-                if not (is_broken and retries_left):
+                # Only a server's connection says whether it is closed.
+                is_lost = getattr(connection.driver_connection, "closed", False)
+                self.roll_back(connection, error)
+                if not (is_lost and retries_left):
                     raise
             retries_left -= 1
 
     def keep(self, connection: PoolProxiedConnection) -> None:
-        """Take back a connection that has committed."""
+        """Take back a connection that is in no transaction."""
         if len(self._idle) < KEPT:
             self._idle.append(connection)
         else:
             connection.close()
 
-    def roll_back(self, connection: PoolProxiedConnection, error: BaseException) -> bool:
-        """Take back a connection after `error`, and say whether it is broken."""
+    def roll_back(self, connection: PoolProxiedConnection, error: BaseException) -> None:
+        """Take back a connection after `error`."""
         # SQLite's is left to be rolled back: closed, it would keep its lock for as long as the error lives.
-        is_broken = isinstance(error, self._driver_error) and self._engine.dialect.name != "sqlite"
-        if is_broken:
+        if isinstance(error, self._driver_error) and self._engine.dialect.name != "sqlite":
             connection.invalidate()
         # The pool rolls back whatever is returned to it uncommitted.
         connection.close()
-        return is_broken
 
     def close(self) -> None:
         """A later use opens new ones."""

@@ -11,15 +11,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar, cast
 
-from sqlalchemy import exc
+from sqlalchemy import ClauseElement, exc
 from sqlalchemy.engine.interfaces import DBAPICursor
 
 from . import versions
 from .connections import Connections
 from .errors import StorageError
 from .postgres import listening, parse_url, postgres_engine
+from .postgres_transaction import PostgresTransaction
 from .sqlite import fold_log_if_long, rebuild, sqlite_engine, use_write_ahead_log
-from .transaction import CLOCK, Transaction
+from .transaction import Transaction, compiled
 from .writer import Done, Work, Writer
 
 T = TypeVar("T")
@@ -53,6 +54,7 @@ class Database:
         if backend not in ("sqlite", "postgresql", "postgres"):
             raise StorageError(f"Signoff stores its data in SQLite or PostgreSQL, not in {backend}.")
         self.is_sqlite = backend == "sqlite"
+        self._transaction = Transaction if self.is_sqlite else PostgresTransaction
         self.name = str(parsed.set(query={}))
         self._writer: Writer | None = None
         self._queueing = threading.Lock()
@@ -79,8 +81,17 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         """A consistent view, which holds up no writer."""
-        with self._begun("BEGIN" if self.is_sqlite else f"BEGIN ISOLATION LEVEL REPEATABLE READ; {CLOCK}") as cursor:
-            yield Transaction(cursor, self._engine.dialect)
+        with self._begun(self._transaction.BEGIN_READ) as cursor:
+            yield self._transaction(cursor, self._engine.dialect)
+
+    def first(self, statement: ClauseElement, /, **values: Any) -> Any:
+        """The first row of one query, which needs no transaction around it."""
+        query = compiled(statement, self._engine.dialect)
+        with self._explained():
+            connection, cursor = self._connections.begin(query.sql, query.parameters(values))
+            rows = cursor.fetchall()
+        self._connections.keep(connection)
+        return rows[0] if rows else None
 
     def write(self, work: Callable[[Transaction], T]) -> T:
         """Run `work` in a transaction. It is on disk when this returns, and undone if `work` raises."""
@@ -143,10 +154,8 @@ class Database:
                 versions.migrate(connection)
 
     def _commit(self, works: list[Work]) -> list[Done]:
-        # A deferred transaction that reads and then writes fails at once under contention, ignoring the busy timeout.
-        begin = "BEGIN IMMEDIATE" if self.is_sqlite else f"BEGIN; {CLOCK}"
         with self._turn if self.is_sqlite else nullcontext():
-            with self._begun(begin) as cursor:
+            with self._begun(self._transaction.BEGIN_WRITE) as cursor:
                 if len(works) == 1:
                     outcomes: list[Done] = [(self._perform(works[0], cursor), None)]
                 else:
@@ -156,7 +165,7 @@ class Database:
         return outcomes
 
     def _perform(self, work: Work, cursor: DBAPICursor) -> object:
-        transaction = Transaction(cursor, self._engine.dialect)
+        transaction = self._transaction(cursor, self._engine.dialect)
         result = work(transaction)
         transaction.finish()
         return result

@@ -8,7 +8,7 @@ from decimal import MAX_PREC, Context, Decimal
 from typing import Any
 
 from .tables.ledger import actions
-from .values import json_text
+from .values import json_bytes
 
 GENESIS = "0" * 64
 MAX_SEARCHED_CHARS = 4000
@@ -20,7 +20,7 @@ _SEALED = sorted({column.name for column in actions.columns} - {"wake_at", "leas
 
 
 def digest(*values: object) -> str:
-    return hashlib.sha256(json_text(values).encode()).hexdigest()
+    return hashlib.sha256(json_bytes(values)).hexdigest()
 
 
 def payload_digest(salt: str, payload: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import URL, Engine, create_engine, event, make_url
 
 from .errors import StorageError
-from .transaction import CHANNEL
+from .postgres_transaction import CHANNEL
 
 # The server ends a transaction whose process froze, and so frees its locks; an operator's own limits stand. The locking
 # here relies on each statement seeing what was committed before it.
@@ -49,11 +49,18 @@ def parse_url(text: str) -> URL:
 
 def postgres_engine(url: URL) -> Engine:
     _require_driver()
+    from psycopg import RawCursor
+
     engine = create_engine(
         url.set(drivername="postgresql+psycopg", query={**_TIMEOUTS, **url.query, "client_encoding": "UTF8"}),
         isolation_level="AUTOCOMMIT",
         pool_use_lifo=True,
-        pool_size=8,
+        # Overflow connections would be closed and opened again all the time under load.
+        pool_size=18,
+        max_overflow=0,
+        # The server's own placeholders. psycopg would otherwise parse a long statement anew each time.
+        paramstyle="numeric_dollar",
+        connect_args={"cursor_factory": RawCursor},
     )
     event.listen(engine, "connect", _set_up)
     return engine

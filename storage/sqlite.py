@@ -46,7 +46,6 @@ def sqlite_engine(url: URL, *, create: bool) -> Engine:
     engine = create_engine(
         url.set(database=str(path), query={"timeout": str(BUSY_SECONDS), **url.query}),
         isolation_level="AUTOCOMMIT",
-        paramstyle="named",
         pool_use_lifo=True,
         max_overflow=-1,
     )

@@ -23,14 +23,13 @@ def _plain_text(value: object) -> str:
     raise TypeError(f"a Python {type(value).__name__} is not JSON")
 
 
-_encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=_plain_text)
-
+json_bytes = msgspec.json.Encoder(decimal_format="number", enc_hook=_plain_text).encode
 exact_json = msgspec.json.Decoder(float_hook=Decimal).decode
 
 
 def json_text(value: object) -> str:
     """JSON in which a `Decimal` is a number with every digit; `exact_json` reads it back."""
-    return _encoder.encode(value).decode()
+    return json_bytes(value).decode()
 
 
 def storable(text: str) -> str:

@@ -91,8 +91,7 @@ class Thread:
         """Take in what staff have done since the last commit. It costs one read if they have done nothing."""
 
         def has_moved() -> bool:
-            with self._database.read() as tx:
-                row = tx.first(_STAFF, thread=self.id)
+            row = self._database.first(_STAFF, thread=self.id)
             return row is None or bool(row[0] != self._staff_moves)
 
         # Reading one row of SQLite takes less than the change of threads would.

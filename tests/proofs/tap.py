@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import psycopg
 from sqlalchemy import Engine, event
 
+WRITE = re.compile(r"(WITH \w+ AS \()?(INSERT|UPDATE|DELETE)")
 RENEWAL = re.compile(r"UPDATE signoff_(threads|actions) SET wake_at=\S+ WHERE")
 
 
@@ -24,7 +25,7 @@ def tapped(reach):
             if statement.startswith("BEGIN"):
                 reach("begin")
             reach("statement")
-            self.wrote |= statement.startswith(("INSERT", "UPDATE", "DELETE")) and not RENEWAL.match(statement)
+            self.wrote |= bool(WRITE.match(statement)) and not RENEWAL.match(statement)
             counts = self.wrote and statement == "COMMIT"
             if counts:
                 reach("before commit")
@@ -42,9 +43,6 @@ def tapped(reach):
     class SQLiteCursor(Tap, sqlite3.Cursor):
         pass
 
-    class PostgresCursor(Tap, psycopg.Cursor):
-        pass
-
     class SQLiteConnection(sqlite3.Connection):
         def cursor(self):
             return super().cursor(SQLiteCursor)
@@ -52,7 +50,11 @@ def tapped(reach):
     def connecting(dialect, record, arguments, options):
         if dialect.name == "sqlite":
             return dialect.connect(*arguments, **options, factory=SQLiteConnection)
-        return dialect.connect(*arguments, **options, cursor_factory=PostgresCursor)
+
+        class PostgresCursor(Tap, options.get("cursor_factory", psycopg.Cursor)):
+            pass
+
+        return dialect.connect(*arguments, **options | {"cursor_factory": PostgresCursor})
 
     event.listen(Engine, "do_connect", connecting)
     try:
