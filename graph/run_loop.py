@@ -4,11 +4,13 @@ import asyncio
 import itertools
 import logging
 import time
+import weakref
 from functools import partial
+from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs, var_child_runnable_config
-from langgraph.types import StreamMode
+from langgraph.types import Command, StreamMode
 
 from ..approvals.notify.outbox import announce
 from ..storage import StorageError, Transaction
@@ -25,7 +27,7 @@ from .state.calls import all_actions
 from .state.checkpointer import LEASED
 from .state.thread import Thread
 from .state.transcript import Transcript
-from .workflow import Graph, State, next_step
+from .workflow import Graph, next_step
 
 log = logging.getLogger("signoff.graph")
 
@@ -108,10 +110,12 @@ async def _advance(context: RunContext, graph: Graph) -> None:
         return
     if not interrupted:
         thread.checkpoint = None
-    start = None if interrupted else State(reply=None)
+    start: Command[Any] | None = None if interrupted else Command(goto="route")
     # No checkpoint is needed between the graph's steps, since messages are committed with the ledger.
     modes: StreamMode | list[StreamMode] = "updates" if context.caller.after_node else []
-    async for chunk in graph.astream(start, _config(context), context=context, durability="exit", stream_mode=modes):
+    # LangGraph's loop refers to itself. It would keep the thread's messages and pictures until a garbage collection.
+    weak = weakref.proxy(context)
+    async for chunk in graph.astream(start, _config(context), context=weak, durability="exit", stream_mode=modes):
         for node in chunk.keys() & graph.nodes.keys():
             _report(context, node)
 
@@ -128,7 +132,7 @@ def _config(context: RunContext) -> RunnableConfig:
     var_child_runnable_config.set(config.copy())
     if context.setup.callbacks:
         config = merge_configs(config, {"callbacks": context.setup.callbacks})
-    config["configurable"] = {"thread_id": context.thread.id, LEASED: context.thread}
+    config["configurable"] = {"thread_id": context.thread.id, LEASED: weakref.proxy(context.thread)}
     config["recursion_limit"] = 5 * context.setup.max_rounds + 100
     return config
 
