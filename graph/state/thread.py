@@ -20,6 +20,7 @@ from . import checkpoint_rows
 from .calls import Calls, ThreadAction
 from .checkpoint_rows import Stored
 from .lease import Lease, ThreadRow
+from .stored_messages import read_for_run
 from .transcript import Transcript
 
 T = TypeVar("T")
@@ -63,7 +64,8 @@ class Thread:
 
     def load(self, tx: Transaction) -> None:
         self.data = msgspec.json.decode(self._row.data)
-        self.transcript = Transcript.load(tx, self.id, self._row.window_start)
+        start = self._row.window_start
+        self.transcript = Transcript.of(self.id, start, read_for_run(self._database, tx, self.id, start))
         self.calls.load(tx)
         if self._row.status in ("waiting", "handoff"):
             self.checkpoint = checkpoint_rows.at_interrupt(tx, self.id)

@@ -4,16 +4,17 @@ What a member of staff wrote is a `system` message with their name under `staff`
 calls for the model's answer nor stands in for it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
-from sqlalchemy import bindparam, insert, literal, select
+from sqlalchemy import bindparam, insert, literal
 
 from ...storage import Transaction
 from ...storage.tables.threads import messages
 from ...storage.values import MAX_INTEGER, json_text
-from . import pictures
+from . import pictures, stored_messages
+from .stored_messages import Stored
 
 Message = dict[str, Any]
 
@@ -21,17 +22,11 @@ Message = dict[str, Any]
 BYTES_PER_TOKEN = 3
 
 FROM_STAFF = "A member of staff wrote this to the customer:\n"
-_FROM = (
-    select(messages.c.seq, messages.c.body)
-    .where(messages.c.thread_id == bindparam("thread_id"), messages.c.seq >= bindparam("start"))
-    .order_by(messages.c.seq)
-)
-_NOT_RESULTS = _FROM.add_columns(messages.c.at).where(
+_NOT_RESULTS = stored_messages.ROWS_FROM.where(
     messages.c.seq < bindparam("end"), messages.c.body.not_like(literal('{"role":"tool"%'))
 )
 _ADD = insert(messages)
 _decode = msgspec.json.Decoder(Message).decode
-_decode_all = msgspec.json.Decoder(list[Message]).decode
 
 
 class Transcript:
@@ -54,8 +49,12 @@ class Transcript:
 
     @classmethod
     def load(cls, tx: Transaction, thread_id: str, start: int = 0) -> "Transcript":
+        return cls.of(thread_id, start, stored_messages.read(tx, thread_id, start))
+
+    @classmethod
+    def of(cls, thread_id: str, start: int, stored: Stored) -> "Transcript":
         transcript = cls(thread_id, start)
-        transcript._read_on(tx)
+        transcript._keep_stored(stored)
         return transcript
 
     def save(self, tx: Transaction) -> None:
@@ -69,7 +68,7 @@ class Transcript:
         old_end = self._saved_end
         moving = {seq: self._forget(seq) for seq in sorted(self._unsaved) if seq >= old_end}
         self.end = old_end
-        self._read_on(tx)
+        self._keep_stored(stored_messages.read(tx, self.thread_id, old_end))
         moved = {seq: seq + self.end - old_end for seq in moving}
         for seq, message in moving.items():
             self._add(moved[seq], message)
@@ -179,23 +178,22 @@ class Transcript:
 
     def _add(self, seq: int, message: Message) -> None:
         body = json_text(message)
-        self._keep([seq], [message], [body])
+        self._keep([seq], [message], [len(body.encode())])
         self._unsaved[seq] = body
 
     def _forget(self, seq: int) -> Message:
         del self._unsaved[seq], self._sizes[seq]
         return self._messages.pop(seq)
 
-    def _read_on(self, tx: Transaction) -> None:
-        if rows := tx.all(_FROM, thread_id=self.thread_id, start=self.end):
-            seqs, bodies = zip(*rows, strict=True)
-            self._keep(seqs, _decode_all(f"[{','.join(bodies)}]"), bodies)
+    def _keep_stored(self, stored: Stored) -> None:
+        if stored.seqs:
+            self._keep(*stored)
         self._saved_end = self.end
 
-    def _keep(self, seqs: Sequence[int], added: list[Message], bodies: Sequence[str]) -> None:
+    def _keep(self, seqs: list[int], added: list[Message], sizes: list[int]) -> None:
         """Every run loads its thread's whole window, so this does little for each message."""
         self._messages.update(zip(seqs, added, strict=True))
-        self._sizes.update(zip(seqs, map(len, map(str.encode, bodies)), strict=True))
+        self._sizes.update(zip(seqs, sizes, strict=True))
         for seq, message in zip(seqs, added, strict=True):
             if "tool_calls" in message:
                 self._reply_seq, self.end = seq, seq + 1 + len(message["tool_calls"])

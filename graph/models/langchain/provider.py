@@ -20,7 +20,7 @@ from ..scripted import ScriptError, arguments_text
 from ..streamed import StreamedCalls
 from .classes import models_in, overrides, packages
 from .errors import explain
-from .messages import as_langchain
+from .messages import Converter
 from .pictures import picture_writer
 
 CALL_BLOCKS = ("tool_use", "tool_call", "tool_call_chunk", "invalid_tool_call", "function_call", "input_json_delta")
@@ -38,7 +38,7 @@ class StandardProvider:
         self._model = model
         self._timeout = timeout
         self._models = first, *_ = models_in(model)
-        self._write_picture = picture_writer(self._models)
+        self._convert = Converter(picture_writer(self._models))
         # A subclass's own methods must not be skipped: not by streaming, and not by the async twin of one.
         own = overrides(first, packages(first)) or set()
         self._whole_only = bool(own & WHOLE_ONLY and not own & STREAMED_ONLY)
@@ -64,7 +64,7 @@ class StandardProvider:
         async with deadline(self._timeout) as moved:
             try:
                 model = self._model.bind_tools(tools) if tools else self._model
-                request = as_langchain(messages, self._write_picture), {"callbacks": callbacks}
+                request = self._convert(messages), {"callbacks": callbacks}
                 if (on_text or streams) and not self._whole_only:
                     return await gather(model.astream(*request), moved, on_text)
                 options = {"stream": False} if streams else {}
