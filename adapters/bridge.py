@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -13,7 +12,7 @@ from ..approvals.action import WITHOUT_EFFECT
 from ..approvals.gate import resumes
 from ..approvals.gate.gate import Gate
 from ..approvals.gate.outcome import Outcome
-from ..approvals.gate.resumes import Place
+from ..approvals.gate.resumes import Call, Place
 from ..approvals.names import checked_data, checked_name
 from ..tools import ToolContext, ToolSpec
 from ..tools.execution.caller import Caller, in_thread, see_through
@@ -27,17 +26,6 @@ Message = dict[str, Any]
 
 # More than the gate keeps, so that it can tell that a conversation was longer.
 LAST_MESSAGES = 200
-
-
-@dataclass(frozen=True, slots=True)
-class Call:
-    """A model's call. `messages` gives the conversation in OpenAI's format, and is asked only for a new action."""
-
-    tool: str
-    args: Mapping[str, Any] | str
-    place: Place
-    messages: Callable[[], list[Message]] = list
-    is_declined: Callable[[], bool] = lambda: False
 
 
 class Bridge(Generic[Run]):
@@ -74,31 +62,16 @@ class Bridge(Generic[Run]):
 
     def may_pause(self, tool: str) -> bool:
         """False for a plain read, which makes no action."""
-        spec = self.gate.tools.get(tool)
-        return spec is None or self.gate.setup.policy.records(spec)
+        return resumes.may_pause(self.gate.setup, tool)
 
     def call(self, call: Call) -> Outcome:
         """Make the call, or take it further."""
-        found = self._resume(call, Caller()) if self.may_pause(call.tool) else call.place.name
-        if isinstance(found, Outcome):
-            return found
-        outcome = self.gate.call(**self._new(call, found))
-        if fill_slot := self._slot_to_fill(call, outcome):
-            fill_slot()
-        return outcome
+        return resumes.make(self.gate.setup, Caller(), call)
 
     async def acall(self, call: Call) -> Outcome:
         """`call` for async code."""
-        found: Outcome | str = call.place.name
-        if self.may_pause(call.tool):
-            caller = Caller(asyncio.get_running_loop())
-            found = await see_through(in_thread(partial(self._resume, call, caller)), caller.stop)
-        if isinstance(found, Outcome):
-            return found
-        outcome = await self.gate.acall(**self._new(call, found))
-        if fill_slot := self._slot_to_fill(call, outcome):
-            await in_thread(fill_slot)
-        return outcome
+        caller = Caller(asyncio.get_running_loop())
+        return await see_through(in_thread(partial(resumes.make, self.gate.setup, caller, call)), caller.stop)
 
     def look_up(self, place: Place) -> Outcome | None:
         """How the call stands, if it has an action. Nothing is run."""
@@ -115,27 +88,6 @@ class Bridge(Generic[Run]):
     def overrule_all(self, context: ToolContext, spared: Collection[str]) -> None:
         """`overrule` for a call of which only the thread is known."""
         resumes.withdraw_all(self.gate.setup, context, spared)
-
-    def _resume(self, call: Call, caller: Caller) -> Outcome | str:
-        return resumes.resume(self.gate.setup, caller, call.place, call.is_declined)
-
-    def _slot_to_fill(self, call: Call, outcome: Outcome) -> Callable[[], None] | None:
-        if call.place.slot is None or outcome.action is None or outcome.status != "waiting":
-            return None
-        return partial(resumes.fill_slot, self.gate.setup, call.place.slot, call.place.context, outcome.action.id)
-
-    def _new(self, call: Call, key: str) -> dict[str, Any]:
-        context, spec = call.place.context, self.gate.tools.get(call.tool)
-        needs_messages = self.may_pause(call.tool) or (spec and spec.fill_from_user)
-        return {
-            "tool": call.tool,
-            "args": call.args,
-            "key": key,
-            "user": context.user,
-            "data": context.data,
-            "thread_id": context.thread_id,
-            "messages": call.messages() if needs_messages else None,
-        }
 
 
 def ready_threads(gate: Gate, thread_ids: Iterable[str]) -> list[str]:

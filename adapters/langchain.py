@@ -20,9 +20,10 @@ from langgraph.types import interrupt
 from pydantic import PrivateAttr
 
 from ..approvals import Gate, Outcome
+from ..approvals.gate.resumes import Call
 from ..tools import ToolSpec
 from ..tools.execution.results import error_text
-from .bridge import Bridge, Call, Setting, action_ids, pauses, wont_wait
+from .bridge import Bridge, Setting, action_ids, pauses, wont_wait
 from .langchain_messages import answer, conversation, is_cut_off, place_in, up_to_call
 
 if TYPE_CHECKING:

@@ -1,16 +1,18 @@
 """A gate's tools as function tools of OpenAI Agents."""
 
+import asyncio
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from agents import AgentBase, FunctionTool, RunContextWrapper, Tool, UserError
 
 from ..approvals import Gate, Outcome
-from ..approvals.gate.resumes import Place, place_of
+from ..approvals.gate.resumes import Call, Place, place_of
 from ..tools import ToolContext, ToolSpec
 from ..tools.execution.caller import in_thread
-from .bridge import Bridge, Call, Setting, action_ids, pauses
+from .bridge import Bridge, Setting, action_ids, pauses
 from .openai_agents_hooks import Item, Seen, conversation, last_request, seen_in, watch
 
 __all__ = ["gated_tools"]
@@ -48,14 +50,13 @@ _NOBODY = "Give gated_tools a thread_id or a user. With neither, one guest's cal
 class _Adapter:
     def __init__(self, bridge: Bridge[Run]) -> None:
         self._bridge = bridge
+        self._asking: WeakKeyDictionary[Run, tuple[list[ToolSpec], asyncio.Task[set[ToolSpec]]]] = WeakKeyDictionary()
 
     def tool(self, spec: ToolSpec) -> FunctionTool:
         async def is_enabled(run: Run, agent: AgentBase[Any]) -> bool:
-            _refuse_ungated_copy(agent, tool)
+            _refuse_ungated_copy(run, agent, tool)
             watch(agent, tool, self._overrule)
-            setup = self._bridge.gate.setup
-            offered = setup.allow and setup.offered_to(self._context(run))
-            return await in_thread(partial(offered, spec)) if offered else True
+            return self._bridge.gate.setup.allow is None or await self._is_offered(run, spec)
 
         async def needs_approval(run: Run, args: dict[str, Any], call_id: str) -> bool:
             # The framework can pause only here, and only the call itself shows whether it must.
@@ -84,6 +85,21 @@ class _Adapter:
         )
         return tool
 
+    async def _is_offered(self, run: Run, spec: ToolSpec) -> bool:
+        """The framework asks about all tools at once. They share one thread, instead of starting one each."""
+        if run not in self._asking:
+            self._asking[run] = [], asyncio.create_task(self._ask_allow(run))
+        specs, answer = self._asking[run]
+        specs.append(spec)
+        return spec in await asyncio.shield(answer)
+
+    async def _ask_allow(self, run: Run) -> set[ToolSpec]:
+        # Under an eager task factory, the other tools have not asked yet.
+        await asyncio.sleep(0)
+        specs, _ = self._asking.pop(run)
+        offered = self._bridge.gate.setup.offered_to(self._context(run))
+        return await in_thread(lambda: set(filter(offered, specs)))
+
     async def _call(self, run: Run, tool: str, shown_as: str, args: Mapping[str, Any] | str, call_id: str) -> Outcome:
         made = seen_in(run).calls.pop(call_id, None) or Seen(args, run.turn_input, None)
         place = self._place(run, call_id, shown_as, made.args)._replace(made_at=made.at)
@@ -106,11 +122,16 @@ class _Adapter:
         return place_of(self._context(run), last_request(run.turn_input), call_id, name, args=args)
 
 
-def _refuse_ungated_copy(agent: AgentBase[Any], gated: FunctionTool) -> None:
+def _refuse_ungated_copy(run: Run, agent: AgentBase[Any], gated: FunctionTool) -> None:
     """Of two tools with one name the framework keeps the last, and only warns."""
-    # A gated tool's `is_enabled` is a function.
-    always_on = (tool for tool in agent.tools if isinstance(tool, FunctionTool) and tool.is_enabled is True)
-    if any(tool.qualified_name == gated.qualified_name for tool in always_on):
+    seen = seen_in(run)
+    # Every gated tool asks before each request, so the names are collected only when the tools have changed.
+    if seen.tools != agent.tools:
+        seen.tools = list(agent.tools)
+        # A gated tool's `is_enabled` is a function.
+        always_on = (tool for tool in agent.tools if isinstance(tool, FunctionTool) and tool.is_enabled is True)
+        seen.always_on = {tool.qualified_name for tool in always_on}
+    if gated.qualified_name in seen.always_on:
         raise UserError(
             f"{gated.name!r} is both the gate's tool and one of the agent's own, which would run without approval. "
             "Take your own out of the agent's tools."

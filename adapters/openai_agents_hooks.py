@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from agents import Agent, AgentBase, AgentHooks, FunctionTool, ModelResponse, RunContextWrapper, ToolApprovalItem
+from agents import Agent, AgentBase, AgentHooks, FunctionTool, ModelResponse, RunContextWrapper, Tool, ToolApprovalItem
 
 from ..approvals import Outcome
 from .bridge import LAST_MESSAGES, Message, tool_call
@@ -37,6 +37,9 @@ class SeenInRun:
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     # The actions that the model has heard of.
     told: set[str] = field(default_factory=set)
+    # The tools of the agent that was last looked at, and the names of those that are always enabled.
+    tools: list[Tool] = field(default_factory=list)
+    always_on: set[str] = field(default_factory=set)
 
 
 _runs: dict[int, SeenInRun] = {}

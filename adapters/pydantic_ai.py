@@ -23,12 +23,12 @@ from pydantic_ai import (
 )
 
 from ..approvals import Gate
-from ..approvals.gate.resumes import Place, place_of
+from ..approvals.gate.resumes import Call, Place, place_of
 from ..tools import ToolContext, ToolSpec
 from ..tools.errors import BadCall
 from ..tools.execution.caller import in_thread
 from ..tools.schema.strict_json import parse
-from .bridge import LAST_MESSAGES, Bridge, Call, Message, Setting, action_ids, pauses, tool_call, wont_wait
+from .bridge import LAST_MESSAGES, Bridge, Message, Setting, action_ids, pauses, tool_call, wont_wait
 
 __all__ = ["gated_toolset"]
 

@@ -1,13 +1,14 @@
 """One `Gate.call`, from its key to its outcome."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 from ...storage import Transaction
 from ...tools import ToolContext
 from ...tools.errors import BadCall
-from ...tools.execution.caller import Caller
+from ...tools.execution.caller import Caller, Stopped
 from ...tools.execution.executor import read
 from ...tools.execution.results import error_text, json_excerpt
 from ...tools.spec import DEFAULT_RESULT_CHARS
@@ -22,7 +23,7 @@ from .admission import CheckedCall
 from .attempt import Attempt
 from .keys import Key, KeyReused
 from .outcome import Outcome, outcome_status, report
-from .setup import GateSetup
+from .setup import GateClosed, GateSetup
 
 # How long a call waits for the result of its action when another process is running it.
 RESULT_WAIT_SECONDS = 2
@@ -40,10 +41,11 @@ class KeyedCall:
     raw: object
     passed: Passed | None
 
-    def run(self) -> Outcome:
+    def run(self, *, is_looked_up: bool = False) -> Outcome:
+        """`is_looked_up` says that the key has just been found to be free."""
         setup = self.setup
         try:
-            entry = self._known() or self._new()
+            entry = self._new() if is_looked_up else self._known() or self._new()
         except BadCall as error:
             return setup.database.write(partial(self._refuse, error))
         if isinstance(entry, Outcome):
@@ -114,6 +116,19 @@ class KeyedCall:
     def _refuse(self, error: BadCall, tx: Transaction) -> Outcome:
         admission.record_refusal(tx, self.setup, self.context, self.tool, self.raw, str(error))
         return Outcome("refused", error_text(str(error)))
+
+
+def while_open(setup: GateSetup, caller: Caller, work: Callable[[], Outcome]) -> Outcome:
+    """Do `work` as a call that closing the gate stops, and waits for."""
+    activity = setup.activity
+    activity.enter(activity.calls, caller)
+    try:
+        setup.deliver()
+        return work()
+    except Stopped:
+        raise GateClosed from None
+    finally:
+        activity.leave(activity.calls, caller)
 
 
 def outcome_of(setup: GateSetup, entry: Entry) -> Outcome:

@@ -12,7 +12,7 @@ import msgspec
 from ...storage import Database, Transaction
 from ...storage.values import new_id, storable
 from ...tools import Registry, ToolContext
-from ...tools.execution.caller import Caller, Stopped, in_thread, running_loop, see_through
+from ...tools.execution.caller import Caller, in_thread, running_loop, see_through
 from ...tools.execution.hooks import Refusal
 from ...tools.execution.results import result_text
 from ...tools.signatures.signature import takes
@@ -28,10 +28,10 @@ from ..notify.receivers import Receivers, named
 from ..policy import Policy, Rules
 from . import review
 from .backlog import ActionBacklog, Backlog
-from .calls import KeyedCall
+from .calls import KeyedCall, while_open
 from .keys import Key
 from .outcome import Outcome
-from .setup import Allow, GateClosed, GateSetup
+from .setup import Allow, GateSetup
 
 
 class Gate:
@@ -188,15 +188,7 @@ class Gate:
         return KeyedCall(self.setup, caller, Key(self.name, key, context, name, args), context, name, args, passed)
 
     def _run(self, call: KeyedCall) -> Outcome:
-        activity = self.setup.activity
-        activity.enter(activity.calls, call.caller)
-        try:
-            self.setup.deliver()
-            return call.run()
-        except Stopped:
-            raise GateClosed from None
-        finally:
-            activity.leave(activity.calls, call.caller)
+        return while_open(self.setup, call.caller, call.run)
 
 
 class _Application(NamedTuple):

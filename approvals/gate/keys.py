@@ -22,11 +22,15 @@ class KeyReused(BadCall):
         )
 
 
+def stored_key(gate: str, user: str | None, key: str) -> str:
+    return digest(gate, user, key)[:32]
+
+
 class Key:
     """A key, with the call that it was sent with."""
 
     def __init__(self, gate: str, key: str, context: ToolContext, tool: str, raw: object) -> None:
-        self._digest = digest(gate, context.user, key)[:32]
+        self._digest = stored_key(gate, context.user, key)
         self._thread_id = context.thread_id
         try:
             self._request = digest(tool, canonical(parse(raw)), canonical(context.data))[:32]

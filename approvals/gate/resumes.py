@@ -1,31 +1,34 @@
-"""Finds the action of a call that another framework has paused, and takes it further or calls it off."""
+"""Makes another framework's call. Once that has paused, finds its action, and takes it further or calls it off."""
 
 import json
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, select
 
 from ...storage import Transaction
 from ...storage.digests import canonical, digest
 from ...storage.tables.ledger import actions, keys
-from ...storage.values import json_text, storable
+from ...storage.values import json_text, new_id, storable
 from ...tools import ToolContext
 from ...tools.errors import BadCall
-from ...tools.execution.caller import Caller, Stopped
+from ...tools.execution.caller import Caller
 from ...tools.schema.strict_json import parse
 from ..action import CUSTOMER, NOT_STARTED, Status
+from ..briefing.excerpts import Message, Passed
 from ..ledger import proposals, store
 from ..ledger.entry import Entry
 from . import execution
-from .calls import RESULT_WAIT_SECONDS, outcome_of
-from .keys import Key
+from .calls import RESULT_WAIT_SECONDS, KeyedCall, outcome_of, while_open
+from .keys import Key, stored_key
 from .outcome import Outcome
-from .setup import GateClosed, GateSetup
+from .setup import GateSetup
 
 log = logging.getLogger("signoff.approvals")
 
@@ -62,50 +65,70 @@ def place_of(context: ToolContext, *marks: object, args: object, made_at: dateti
     return Place(digest(context.thread_id, [storable(str(mark)) for mark in (*marks, args)]), context, made_at)
 
 
-class _Key(Key):
-    def action(self, tx: Transaction) -> Entry | None:
-        """Unlike `find`, it compares nothing. To refuse a resume would tell the model that a live action has failed."""
-        found = tx.first(_NAMED, key=self._digest)
-        return store.read(tx, found[0]) if found else None
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A model's call. `messages` gives the conversation in OpenAI's format, and is asked only where it is needed."""
+
+    tool: str
+    args: Mapping[str, Any] | str
+    place: Place
+    messages: Callable[[], list[Message]] = list
+    is_declined: Callable[[], bool] = lambda: False
 
 
-def resume(setup: GateSetup, caller: Caller, place: Place, is_declined: Callable[[], bool]) -> Outcome | str:
-    """Take the call's action further. If it has none yet, return the key with which to make the call."""
-    activity = setup.activity
-    activity.enter(activity.calls, caller)
-    try:
-        with setup.database.read() as tx:
-            # The slot first: it is filled last, so a call that is just being made never looks like an edited one.
-            in_slot = place.slot and _find(tx, setup, Place(place.slot, place.context))
-            found = _find(tx, setup, place)
-            if isinstance(found, str) and _is_anothers(tx, setup, place):
-                return _NOT_YOURS
-        if isinstance(found, str):
-            if isinstance(in_slot, Entry):
-                _withdraw(setup, in_slot)
-            return found
-        setup.deliver()
-        if found.ended_at is None and is_declined():
-            found = _withdraw(setup, found)
-        for_turn = setup.lease_seconds + RESULT_WAIT_SECONDS
-        entry = execution.advance(setup, caller, found, for_result=RESULT_WAIT_SECONDS, for_turn=for_turn)
-        return outcome_of(setup, entry)
-    except Stopped:
-        raise GateClosed from None
-    finally:
-        activity.leave(activity.calls, caller)
+class _PlacedKey(Key):
+    """It also notes which action is in the call's slot, so that an edit of the call cancels it."""
+
+    def __init__(self, setup: GateSetup, key: str, call: Call) -> None:
+        super().__init__(setup.name, key, call.place.context, call.tool, call.args)
+        self._setup, self._place = setup, call.place
+
+    def remember(self, tx: Transaction, entry: Entry) -> None:
+        super().remember(tx, entry)
+        slot, context = self._place.slot, self._place.context
+        if slot is not None and entry.status in NOT_STARTED:
+            key = _find(tx, self._setup, Place(slot, context, made_at=_NEVER))
+            assert isinstance(key, str)
+            Key(self._setup.name, key, context, "", None).remember(tx, entry)
 
 
-def fill_slot(setup: GateSetup, slot: str, context: ToolContext, action_id: str) -> None:
-    """Note which action waits in the slot, so that an edit of its call cancels it."""
+def may_pause(setup: GateSetup, tool: str) -> bool:
+    """False for a plain read, which makes no action."""
+    spec = setup.tools.get(tool)
+    return spec is None or setup.policy.records(spec)
 
-    def fill(tx: Transaction) -> None:
-        store.lock_user(tx, context.user)
-        key = _find(tx, setup, Place(slot, context, made_at=_NEVER))
-        assert isinstance(key, str)
-        _Key(setup.name, key, context, "", None).remember(tx, store.read(tx, action_id))
 
-    setup.database.write(fill)
+def make(setup: GateSetup, caller: Caller, call: Call) -> Outcome:
+    """Make the call, or take its action further."""
+    return while_open(setup, caller, partial(_make, setup, caller, call))
+
+
+def _make(setup: GateSetup, caller: Caller, call: Call) -> Outcome:
+    place = call.place
+    if not may_pause(setup, call.tool):
+        return _keyed(setup, caller, call, place.name).run(is_looked_up=True)
+    with setup.database.read() as tx:
+        found = _find(tx, setup, place)
+        if isinstance(found, str) and _is_anothers(tx, setup, place):
+            return _NOT_YOURS
+        # A place and its slot are filled in one commit, so an action that is only in the slot is from before an edit.
+        replaced = isinstance(found, str) and place.slot and _find(tx, setup, Place(place.slot, place.context))
+    if isinstance(replaced, Entry):
+        _withdraw(setup, replaced)
+    if isinstance(found, str):
+        return _keyed(setup, caller, call, found).run(is_looked_up=True)
+    if found.ended_at is None and call.is_declined():
+        found = _withdraw(setup, found)
+    for_turn = setup.lease_seconds + RESULT_WAIT_SECONDS
+    return outcome_of(setup, execution.advance(setup, caller, found, for_result=RESULT_WAIT_SECONDS, for_turn=for_turn))
+
+
+def _keyed(setup: GateSetup, caller: Caller, call: Call, key: str) -> KeyedCall:
+    spec = setup.tools.get(call.tool)
+    needs_messages = spec is None or setup.policy.records(spec) or spec.fill_from_user
+    passed = Passed.of(call.messages()) if needs_messages else None
+    context = replace(call.place.context, idempotency_key=new_id("act"))
+    return KeyedCall(setup, caller, _PlacedKey(setup, key, call), context, call.tool, call.args, passed)
 
 
 def look_up(setup: GateSetup, place: Place, *, withdraw: bool) -> Outcome | None:
@@ -141,12 +164,15 @@ def _find(tx: Transaction, setup: GateSetup, place: Place) -> Entry | str:
     latest = None
     for number in count():
         key = f"{place.name}:{number}"
-        entry = _Key(setup.name, key, place.context, "", None).action(tx)
-        if entry is None:
+        # Unlike `Key.find`, this compares nothing. A refused resume would tell the model that a live action has failed.
+        found = tx.first(_NAMED, key=stored_key(setup.name, place.context.user, key))
+        if found is None:
             break
-        latest = entry
-    is_older = latest and place.made_at and latest.created_at < place.made_at
-    return key if latest is None or is_older else latest
+        latest = found[0]
+    if latest is None:
+        return key
+    entry = store.read(tx, latest)
+    return key if place.made_at and entry.created_at < place.made_at else entry
 
 
 def _is_anothers(tx: Transaction, setup: GateSetup, place: Place) -> bool:

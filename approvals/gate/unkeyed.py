@@ -11,15 +11,15 @@ from ...storage.digests import digest
 from ...storage.tables.ledger import actions, keys
 from ...storage.values import new_id
 from ...tools import ToolContext
-from ...tools.execution.caller import Caller, Stopped
+from ...tools.execution.caller import Caller
 from ..ledger import store
 from ..ledger.entry import Entry
 from ..names import checked_name, require_positive
 from . import execution
-from .calls import RESULT_WAIT_SECONDS, KeyedCall, outcome_of
+from .calls import RESULT_WAIT_SECONDS, KeyedCall, outcome_of, while_open
 from .keys import Key
 from .outcome import Outcome
-from .setup import GateClosed, GateSetup
+from .setup import GateSetup
 
 _CURRENT = select(actions.c.id, actions.c.created_at).where(
     or_(actions.c.ended_at.is_(None), actions.c.ended_at > bindparam("since"))
@@ -45,7 +45,7 @@ class UnkeyedCalls:
         context, caller = ToolContext(user=self.user, idempotency_key=new_id("act")), Caller()
         likeness = Likeness(self, context, tool, args)
         call = KeyedCall(self.setup, caller, likeness, context, tool, args, None)
-        return likeness, partial(self._while_open, caller, call.run)
+        return likeness, partial(while_open, self.setup, caller, call.run)
 
     def status(self, action_id: str) -> Outcome:
         """Take an action as far as it can go. Raises `NoSuchAction` unless it is this gate's and this user's."""
@@ -57,7 +57,7 @@ class UnkeyedCalls:
             entry = execution.advance(setup, caller, entry, for_result=RESULT_WAIT_SECONDS, for_turn=0)
             return outcome_of(setup, entry)
 
-        return self._while_open(caller, advance)
+        return while_open(setup, caller, advance)
 
     def release(self, action_id: str) -> bool:
         """Let the next equal call be a new action. False if this one has not ended, since it could still happen."""
@@ -78,16 +78,6 @@ class UnkeyedCalls:
         if entry.agent != self.setup.name or entry.user != self.user or is_other_guest:
             raise store.no_such_action(action_id)
         return entry
-
-    def _while_open(self, caller: Caller, work: Callable[[], Outcome]) -> Outcome:
-        activity = self.setup.activity
-        activity.enter(activity.calls, caller)
-        try:
-            return work()
-        except Stopped:
-            raise GateClosed from None
-        finally:
-            activity.leave(activity.calls, caller)
 
 
 class Likeness(Key):

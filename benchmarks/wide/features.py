@@ -79,7 +79,7 @@ def large_result(caller, size, timed):
     assert check(caller, "succeeded", None).result == order(size)
 
 
-@feature(CALLERS, 30, "tools", lambda size: {"more_tools": size})
+@feature(CALLERS, 30, "tools", lambda size: {"more_tools": size, "allow": lambda spec, context: True})
 def many_tools(caller, size, timed):
     caller.start()
     with timed:

@@ -39,18 +39,19 @@ def quote(args, context):
 class Shop(ExitStack):
     """`paid` has each payment's amount, and `heard` each notification of a request."""
 
-    def __init__(self, db, model_url, *, more_tools=0, notify=False):
+    def __init__(self, db, model_url, *, more_tools=0, allow=None, notify=False):
         super().__init__()
         self.db, self.model_url = db, model_url
         self.paid, self.heard = [], queue.SimpleQueue()
         self.tools = self._tools(more_tools)
+        self._allow = allow
         self._notify = [Callback(self.heard.put, name="desk", kinds=["waiting"])] if notify else None
         self.agent = self.enter_context(self.new_agent())
         self.gate, self.inbox = self.agent.gate, self.agent.inbox
 
     def new_agent(self):
         model = ChatOpenAI(model="clerk", base_url=self.model_url)
-        return Agent(model, self.tools, db=self.db, policy=POLICY, notify=self._notify)
+        return Agent(model, self.tools, db=self.db, policy=POLICY, allow=self._allow, notify=self._notify)
 
     def action_of(self, user):
         [action] = self.inbox.history(user=user, limit=1)
