@@ -18,6 +18,8 @@ from .receivers import Receiver
 T = TypeVar("T")
 LAST_TRY_SECONDS = 1.5
 ENROL_SECONDS = 3600
+# After this process has queued something: time for that commit to end, and for others to share the delivery's commits.
+GATHER_SECONDS = 0.03
 
 log = logging.getLogger("signoff.notify")
 _couriers: weakref.WeakSet["Courier"] = weakref.WeakSet()
@@ -46,6 +48,8 @@ class Courier:
                     for name, receiver in self._receivers.items()
                 }
                 self._deadline, self._stopping = math.inf, threading.Event()
+                self._woken = threading.Event()
+                outbox.signals[self._woken] = self._agent
                 self._stopped: Future[None] = Future()
                 threading.Thread(target=self._run, name="signoff-notify", daemon=True).start()
                 self._pid = os.getpid()
@@ -58,16 +62,25 @@ class Courier:
         for lane in self._lanes.values():
             lane.deadline = self._deadline
         self._stopping.set()
+        self._woken.set()
         return self._stopped
 
     def _run(self) -> None:
         try:
             pause = 0.0
-            while not self._stopping.wait(pause):
+            while self._sleep(pause):
                 pause = self._poll()
             self._try_once_more()
         finally:
+            outbox.signals.pop(self._woken, None)
             self._stopped.set_result(None)
+
+    def _sleep(self, seconds: float) -> bool:
+        """False if it is time to stop. What other processes queue is found only by polling."""
+        if self._woken.wait(seconds):
+            self._woken.clear()
+            self._stopping.wait(GATHER_SECONDS)
+        return not self._stopping.is_set()
 
     def _poll(self) -> float:
         """Start the lanes that have work, and say how long to sleep."""
@@ -122,3 +135,4 @@ def _after_fork() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
+    os.register_at_fork(after_in_child=outbox.signals.clear)

@@ -4,6 +4,7 @@ One process at a time claims a receiver, so order, pauses and rate limits hold h
 """
 
 import logging
+import threading
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -18,6 +19,8 @@ BATCH = 100
 ABSENT_SECONDS = 7 * 86_400
 
 log = logging.getLogger("signoff.notify")
+# Each is set when this process queues a notification of the agent that it names, which is before the commit.
+signals: dict[threading.Event, str] = {}
 
 _GIVEN = ("id", "thread_id", "user", "body", "due_at")
 _QUEUE = insert(notifications).from_select(
@@ -117,6 +120,10 @@ def announce(tx: Transaction, kind: Kind, *, agent: str, thread_id: str | None, 
     in_order_with = thread_id or facts["action"]["id"]
     finished = int(kind == "finished")
     tx.run(_QUEUE, sender=agent, finished=finished, thread_id=in_order_with, body=body, due_at=tx.now, **event)
+    for signal, sender in signals.copy().items():
+        # Every action finishes, and few receivers want to hear of it.
+        if sender == agent and not finished:
+            signal.set()
 
 
 def enrol(tx: Transaction, agent: str, kinds: Mapping[str, Collection[str]]) -> None:
