@@ -86,14 +86,14 @@ class _Chunks:
         self._names_mode, self._version, self._subgraphs = not isinstance(modes, str), version, subgraphs
         self._messages: dict[int, BaseMessage] = {}
         self._stored: dict[int, Message] = {}
-        self._replies = 0
+        self._end = self._replies = 0
         self.wants_text = "messages" in self._modes
 
     def of(self, event: Event | NodeRan) -> Iterator[Any]:
         if isinstance(event, NodeRan):
             yield from self._after_node(event)
         elif isinstance(event, Text):
-            piece = AIMessageChunk(content=event.text, id=f"{_OWN_ID}{len(self._messages)}-{self._replies}")
+            piece = AIMessageChunk(content=event.text, id=f"{_OWN_ID}{self._end}-{self._replies}")
             yield from self._chunk("messages", (piece, {"langgraph_node": "model", "thread_id": self._thread_id}))
         elif isinstance(event, Retracted):
             self._replies += 1
@@ -103,16 +103,20 @@ class _Chunks:
             yield from self._values(pause)
 
     def _after_node(self, event: NodeRan) -> Iterator[Any]:
-        found = event.messages
-        if not self._stored and min(found, default=0) > 0:
+        found, wants_values = event.messages, "values" in self._modes
+        last = max(found, default=-1)
+        if wants_values and not self._stored and min(found, default=0) > 0:
             with self._database.read() as tx:
                 found = Transcript.load(tx, self._thread_id).numbered(before=min(found)) | found
         # When staff join a run, its latest messages move up, or go.
-        gone = [seq for seq in self._messages if seq > max(found)]
+        gone = [seq for seq in range(last + 1, self._end) if self._messages.pop(seq, None)]
         changed = {seq: message for seq, message in found.items() if self._stored.get(seq) is not message}
         self._stored |= changed
+        self._end = last + 1
+        if event.node is None and not wants_values:
+            return
         new = {seq: _converted(seq, message) for seq, message in self._in_full(changed).items()}
-        self._messages = {seq: message for seq, message in self._messages.items() if seq not in gone} | new
+        self._messages |= new
         if event.node is not None:
             yield from self._chunk("updates", {event.node: {"messages": list(new.values())} if new else None})
         if new or gone:
