@@ -85,6 +85,7 @@ _CONDITIONS: dict[str, ColumnElement[bool]] = {
     "max_amount": actions.c.amount <= bindparam("max_amount"),
     "ids": search.among(actions.c.id, "ids"),
 }
+_WITHOUT_RESULTS = select(*(null() if name == "result_json" else actions.c[name] for name in ACTION_COLUMNS))
 _BATCH = 500
 # The matches among the nearest actions tell how many would have to be tested to fill a page.
 _NEAR, _LONGEST_WALK = 1000, 10_000
@@ -278,8 +279,11 @@ def _page(shape: _Shape, newest_first: bool, continued: bool, results: bool) -> 
     ordered = [column.desc() if newest_first else column for column in order]
     # The ids can be found in an index alone, and only the page's own rows are then read.
     chosen = ids.order_by(*ordered).limit(_SIZE).subquery()
-    columns = (null() if name == "result_json" and not results else actions.c[name] for name in ACTION_COLUMNS)
-    return select(*columns).join_from(chosen, actions, chosen.c.id == actions.c.id).order_by(*ordered)
+    return (
+        (store.SELECT_ACTIONS if results else _WITHOUT_RESULTS)
+        .join_from(chosen, actions, chosen.c.id == actions.c.id)
+        .order_by(*ordered)
+    )
 
 
 @functools.lru_cache(512)
