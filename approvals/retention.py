@@ -12,13 +12,13 @@ from sqlalchemy import bindparam, delete, func, insert, literal, or_, select
 
 from ..storage import Database, Transaction, conversations
 from ..storage.tables.ledger import actions, pruned_successes
-from ..storage.values import storable
+from ..storage.values import json_text, storable
 from ..tools.effects import is_gated
 from .action import SIGNOFF, Action, Status
 from .audit import chain
 from .audit.log import Source, opened, refuse_other_agents
 from .errors import Conflict
-from .ledger import allowance, spending, store
+from .ledger import allowance, search, spending, store
 from .notify import outbox
 
 BATCH = 100
@@ -42,7 +42,7 @@ _OF_GATES = (
     .limit(BATCH)
     .with_for_update(skip_locked=True)
 )
-_DROP = delete(actions).where(actions.c.id == bindparam("action"))
+_DROP = delete(actions).where(search.among(actions.c.id, "ids"))
 _REMEMBER = insert(pruned_successes)
 _DROP_OLD_SUCCESSES = delete(pruned_successes).where(pruned_successes.c.ended_at <= bindparam("recent"))
 _UNFINISHED_OF_USER = store.SELECT_ENTRIES.where(actions.c.user == bindparam("user"), actions.c.ended_at.is_(None))
@@ -175,8 +175,9 @@ def _prune_actions(times: _Times, after: str, tx: Transaction) -> tuple[str | No
 
 
 def _drop(tx: Transaction, ended: list[_Candidate], times: _Times) -> Counter[str]:
+    if ended:
+        tx.run(_DROP, ids=json_text([action.id for action in ended]))
     for action in ended:
-        tx.run(_DROP, action=action.id)
         chain.record(tx, chain.PRUNED, actor=SIGNOFF, user=None, action_id=action.id)
         if action.status == Status.SUCCEEDED and is_gated(action.effect) and (action.ended_at or 0) > times.recent:
             facts: dict[str, Any] = {"action_id": action.id, "user": action.user, "ended_at": action.ended_at}
