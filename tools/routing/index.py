@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
-import numpy as np
-
 from ..spec import ToolSpec
 from .embedding_scores import EmbeddingScorer
 from .intents import Intent
@@ -22,7 +20,6 @@ MAX_DEVIATIONS = 20
 SIMILAR_SCORE = 0.7
 CACHED_TEXTS = 512
 INTENT_SCORE = 2.0
-SORTED_FIRST = 32
 
 
 @dataclass(frozen=True)
@@ -54,15 +51,10 @@ class ToolIndex:
         self.name_scores = lru_cache(CACHED_TEXTS)(self._name_scores)
 
     def best_first(self, scores: Scores) -> Iterator[tuple[ToolSpec, float]]:
-        """The tools that score at all. Most callers stop after a few, so the rest are sorted only when reached."""
-        cut = 0.0
-        if len(scores) > SORTED_FIRST:
-            cut = max(np.partition(scores, -SORTED_FIRST)[-SORTED_FIRST], 0)
-        for low, high in ((cut, np.inf), (0, cut)):
-            positions = np.flatnonzero((scores > low) & (scores <= high))
-            order = np.argsort(-scores[positions], kind="stable")
-            for position in positions[order]:
-                yield self.specs[position], float(scores[position])
+        """The tools that score at all."""
+        [positions] = (scores > 0).nonzero()
+        for position in positions[(-scores[positions]).argsort(kind="stable")]:
+            yield self.specs[position], float(scores[position])
 
     def candidates(self, scores: Scores, allowed: Allowed | None, floor: float) -> Iterator[ToolSpec]:
         """The allowed tools, best first, down to the share `floor` of the best one's score."""
