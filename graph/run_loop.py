@@ -6,11 +6,10 @@ import logging
 import time
 import weakref
 from functools import partial
-from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs, var_child_runnable_config
-from langgraph.types import Command, StreamMode
+from langgraph.types import StreamMode
 
 from ..approvals.notify.outbox import announce
 from ..storage import StorageError, Transaction
@@ -27,7 +26,7 @@ from .state.calls import all_actions
 from .state.checkpointer import LEASED
 from .state.thread import Thread
 from .state.transcript import Transcript
-from .workflow import Graph, next_step
+from .workflow import Graph, State, next_step
 
 log = logging.getLogger("signoff.graph")
 
@@ -110,7 +109,7 @@ async def _advance(context: RunContext, graph: Graph) -> None:
         return
     if not interrupted:
         thread.checkpoint = None
-    start: Command[Any] | None = None if interrupted else Command(goto="route")
+    start = None if interrupted else State(reply=None)
     # No checkpoint is needed between the graph's steps, since messages are committed with the ledger.
     modes: StreamMode | list[StreamMode] = "updates" if context.caller.after_node else []
     # LangGraph's loop refers to itself. It would keep the thread's messages and pictures until a garbage collection.
