@@ -27,9 +27,9 @@ BUSY_MARGIN_SECONDS = 2
 
 def has_work(context: RunContext) -> bool:
     thread = context.thread
-    if thread.must_hand_off and thread.transcript.unanswered():
+    if thread.transcript.unanswered() and (thread.must_hand_off or _waiting_reads(thread)):
         return True
-    return bool(_waiting_reads(thread) or _next_action(context) or reports.news(thread))
+    return bool(thread.calls.own and (_next_action(context) or reports.news(thread)))
 
 
 async def run_all(context: RunContext) -> None:

@@ -37,7 +37,7 @@ _TELL = (
     .where(_OF_THREAD, calls.c.result_seq == bindparam("seq"))
     .values(told=bindparam("status"), live=bindparam("is_live"))
 )
-_REVIVE = update(calls).where(calls.c.action_id == bindparam("action"), _OWN).values(live=1)
+_REVIVE = update(calls).where(calls.c.action_id == bindparam("action"), _OWN, calls.c.live == 0).values(live=1)
 
 
 @dataclass(eq=False)

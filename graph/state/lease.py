@@ -1,4 +1,4 @@
-"""The right to drive one thread. It is renewed by every commit, and by the clock during long waits."""
+"""The right to drive one thread. Every commit checks it, and the clock renews it."""
 
 import asyncio
 import logging
@@ -6,17 +6,20 @@ import time
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, update
+from sqlalchemy import bindparam, exists, select, update
 
 from ...storage import Database, StorageError, Transaction
+from ...storage.tables.ledger import wakeups
 from ...storage.tables.threads import threads
 from ..errors import LeaseLost
 
 log = logging.getLogger("signoff.graph")
 
-_HELD = update(threads).where(threads.c.id == bindparam("thread"), threads.c.lease == bindparam("token"))
+_IS_HELD = (threads.c.id == bindparam("thread")) & (threads.c.lease == bindparam("token"))
+_HAS_WAKEUPS = exists().where(wakeups.c.thread_id == threads.c.id)
+_NEWS = select(*threads.c["staff_moves", "taken_by", "handoff_seq"], _HAS_WAKEUPS).where(_IS_HELD).with_for_update()
+_HELD = update(threads).where(_IS_HELD)
 _RENEW = _HELD.values(wake_at=bindparam("until"))
-_RENEW_IF_UNTOUCHED = _RENEW.where(threads.c.staff_moves == bindparam("moves"))
 _RELEASED = ("status", "wake_at", "failures", "error", "window_start", "updated_at")
 _RELEASE = _HELD.values(lease=None, **{name: bindparam(name) for name in _RELEASED})
 
@@ -41,6 +44,15 @@ class ThreadRow(NamedTuple):
     staff_moves: int = 0
 
 
+class News(NamedTuple):
+    """What others can change about a thread without its lease."""
+
+    staff_moves: int
+    taken_by: str | None
+    handoff_seq: int | None
+    has_wakeups: bool
+
+
 class Lease:
     def __init__(self, database: Database, tx: Transaction, row: ThreadRow, seconds: float) -> None:
         self._database, self._seconds = database, seconds
@@ -53,24 +65,20 @@ class Lease:
         """The database's time, as near as it is known without asking."""
         return datetime.fromtimestamp(self._clock + time.monotonic() - self._clock_read, UTC)
 
-    def renew(self, tx: Transaction) -> None:
-        """Raises `LeaseLost` if another run has taken the thread, so that this transaction writes nothing."""
-        if not tx.run(_RENEW, thread=self._thread_id, token=self._token, until=tx.now + self._seconds):
+    def check(self, tx: Transaction) -> News:
+        """Keep others from taking the thread until the commit. Raises `LeaseLost` if one has taken it already."""
+        found = tx.first(_NEWS, thread=self._thread_id, token=self._token)
+        if found is None:
             message = f"This run stalled past its lease, and another took over thread {self._thread_id}."
             raise LeaseLost(message, self._thread_id)
         self._read_clock(tx)
-
-    def renew_if_untouched(self, tx: Transaction, staff_moves: int) -> bool:
-        """`renew` in the same one statement, unless the lease is lost or staff have made more moves than these."""
-        self._read_clock(tx)
-        values = {"thread": self._thread_id, "token": self._token, "until": tx.now + self._seconds}
-        return bool(tx.run(_RENEW_IF_UNTOUCHED, moves=staff_moves, **values))
+        return News._make(found)
 
     def keep_alive(self) -> None:
         """Renew the lease from now on, until `let_go`."""
 
         def renew() -> None:
-            self._database.submit(self.renew).add_done_callback(renewed)
+            self._database.submit(self._renew).add_done_callback(renewed)
             self.keep_alive()
 
         def renewed(future: asyncio.Future[None]) -> None:
@@ -99,6 +107,10 @@ class Lease:
         )
         if wake_at is not None:
             tx.wake_workers()
+
+    def _renew(self, tx: Transaction) -> None:
+        tx.run(_RENEW, thread=self._thread_id, token=self._token, until=tx.now + self._seconds)
+        self._read_clock(tx)
 
     def _read_clock(self, tx: Transaction) -> None:
         self._clock, self._clock_read = tx.now, time.monotonic()

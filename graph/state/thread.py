@@ -19,7 +19,7 @@ from ..errors import LeaseLost
 from . import checkpoint_rows
 from .calls import Calls, ThreadAction
 from .checkpoint_rows import Stored
-from .lease import Lease, ThreadRow
+from .lease import Lease, News, ThreadRow
 from .stored_messages import read_for_run
 from .transcript import Transcript
 
@@ -29,7 +29,7 @@ MAX_BACKOFF_SECONDS = 900
 log = logging.getLogger("signoff.graph")
 
 _THIS = threads.c.id == bindparam("thread")
-_STAFF = select(threads.c.staff_moves, threads.c.taken_by, threads.c.handoff_seq).where(_THIS)
+_STAFF_MOVES = select(threads.c.staff_moves).where(_THIS)
 _HAND_OFF = (
     update(threads)
     .where(_THIS)
@@ -93,7 +93,7 @@ class Thread:
         """Take in what staff have done since the last commit. It costs one read if they have done nothing."""
 
         def has_moved() -> bool:
-            row = self._database.first(_STAFF, thread=self.id)
+            row = self._database.first(_STAFF_MOVES, thread=self.id)
             return row is None or bool(row[0] != self._staff_moves)
 
         # Reading one row of SQLite takes less than the change of threads would.
@@ -121,9 +121,11 @@ class Thread:
         """Store what has waited in memory, and do `work` on actions that are up to date."""
 
         def fenced(tx: Transaction) -> T:
-            self._renew(tx)
+            news = self.lease.check(tx)
+            self._follow_staff(tx, news)
             self.flush(tx)
-            self.calls.catch_up(tx)
+            if news.has_wakeups:
+                self.calls.catch_up(tx)
             result = work(tx)
             self.flush(tx)
             return result
@@ -148,10 +150,9 @@ class Thread:
         pause = 0 if failures < 2 else backoff(failures - 1, first=2, longest=MAX_BACKOFF_SECONDS)
 
         def work(tx: Transaction) -> None:
-            if self._ahead_of_database:
-                self.lease.renew(tx)
-            else:
-                self._renew(tx)
+            news = self.lease.check(tx)
+            if not self._ahead_of_database:
+                self._follow_staff(tx, news)
                 self.flush(tx)
             checkpoint_rows.drop(tx, self.id)
             # Left there, this run's own wake-ups would cut the pause short.
@@ -164,19 +165,17 @@ class Thread:
         except (LeaseLost, StorageError) as cause:
             log.warning("Thread %s was not released: %s", self.id, cause)
 
-    def _renew(self, tx: Transaction) -> None:
-        """Renew the lease, and take in whatever staff have done, which needs none."""
-        if self.lease.renew_if_untouched(tx, self._staff_moves):
+    def _follow_staff(self, tx: Transaction, news: News) -> None:
+        if news.staff_moves == self._staff_moves:
             return
-        self.lease.renew(tx)
-        self._staff_moves, self.taken_by, stored_seq = tx.first(_STAFF, thread=self.id)
+        self._staff_moves, self.taken_by = news.staff_moves, news.taken_by
         if self.taken_by is not None or self.transcript.staff_have_answered(tx):
             self.overtaken = True
             self.unsaid += self.transcript.unsay()
             self._handoff_saved, self._summary = True, None
         moved = self.transcript.catch_up(tx)
         if self._handoff_saved:
-            self._handoff_seq = stored_seq
+            self._handoff_seq = news.handoff_seq
         elif self._handoff_seq in moved:
             self._handoff_seq = moved[self._handoff_seq]
 

@@ -105,6 +105,8 @@ class Transcript:
 
     def unanswered(self) -> dict[int, dict[str, str]]:
         """The name and arguments of each call that has no result yet, by its result's number."""
+        if len(self._messages) == self.end - self.start:
+            return {}
         calls = self._messages.get(self._reply_seq, {}).get("tool_calls", ())
         numbered = enumerate(calls, self._reply_seq + 1)
         return {seq: call["function"] for seq, call in numbered if seq not in self._messages}
