@@ -96,7 +96,9 @@ class Approvers:
         def work(tx: Transaction) -> None:
             if not (holder := _holder(tx, person)):
                 raise ApprovalError(f"{person.name} has no token. `signoff approvers list` shows who has.")
-            tx.run(_REVOKE, holder=holder, now=tx.now)
+            # An approval holds this lock as it commits. So it is either older than this time, or sees the revocation.
+            tx.lock("audit")
+            tx.run(_REVOKE, holder=holder, now=max(tx.now, tx.clock()))
             chain.record(tx, "approver_revoked", actor=OPERATOR, user=None, name=holder)
 
         self._database.write(work)

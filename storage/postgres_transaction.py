@@ -4,7 +4,7 @@ import functools
 import re
 from typing import Any
 
-from sqlalchemy import ClauseElement, Dialect, Insert, Table, bindparam, func, select
+from sqlalchemy import ClauseElement, Dialect, Insert, Table, bindparam, func, select, text
 from sqlalchemy.engine.interfaces import DBAPICursor
 
 from .transaction import Transaction, compiled
@@ -13,6 +13,7 @@ CHANNEL = "signoff"
 INSERTS_AT_ONCE = 16
 
 _CLOCK = "SELECT extract(epoch FROM clock_timestamp())::float8"
+_READ_CLOCK = text(_CLOCK)
 _LOCK = select(func.pg_advisory_xact_lock(func.hashtextextended(bindparam("key"), 0)))
 
 
@@ -48,6 +49,9 @@ class PostgresTransaction(Transaction):
         for row in rows:
             self.run(statement, **row)
 
+    def clock(self) -> float:
+        return float(self.first(_READ_CLOCK)[0])
+
     def lock(self, key: str) -> None:
         if key not in self._locks:
             self.run(_LOCK, key=f"signoff {key}")
@@ -60,7 +64,7 @@ class PostgresTransaction(Transaction):
         super().finish()
         self._send_inserts(notify=self._wakes_workers)
 
-    def _clock(self) -> float:
+    def _began_at(self) -> float:
         self._cursor.nextset()
         [(now,)] = self._cursor.fetchall()
         return float(now)

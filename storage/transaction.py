@@ -23,7 +23,7 @@ class Transaction:
         self._dialect = dialect
         self._deferred: dict[Callable[[Transaction, list[Any]], None], list[Any]] = {}
         # The database's clock, as the transaction began.
-        self.now = self._clock()
+        self.now = self._began_at()
         self.moment = datetime.fromtimestamp(self.now, UTC)
 
     def run(self, statement: ClauseElement, /, **values: Any) -> int:
@@ -44,6 +44,10 @@ class Transaction:
         rows = self._cursor.fetchall()
         return rows[0] if rows else None
 
+    def clock(self) -> float:
+        """The database's clock at this very moment, where `now` is too early."""
+        return time.time()
+
     def lock(self, key: str) -> None:
         """Exclude other writers who name this key, until the commit. SQLite has only one writer anyway.
 
@@ -61,8 +65,8 @@ class Transaction:
         for write, items in self._deferred.items():
             write(self, items)
 
-    def _clock(self) -> float:
-        return time.time()
+    def _began_at(self) -> float:
+        return self.clock()
 
     def _execute(self, statement: ClauseElement, values: dict[str, Any]) -> None:
         query = compiled(statement, self._dialect)

@@ -11,6 +11,7 @@ from datetime import timedelta
 from proofs.callers import call_refund, call_together
 from proofs.processes import only_postgresql, until
 from proofs.shop import ANY_REFUND, quote, sql
+from proofs.tap import tapped
 
 from signoff.approvals import ApprovalError, AuditLog, Budget, Rule, Worker, forget, prune
 from signoff.approvals.tokens import Approvers
@@ -109,3 +110,22 @@ def same_call(action):
 
 def ignore(notification):
     """A receiver, so that notifications are queued and removed among the rest."""
+
+
+@only_postgresql
+def test_an_approval_that_overtakes_a_revocation_does_not_count(gate_for, journal):
+    gate, statements = gate_for(), None
+    approvers = Approvers(gate.inbox.database)
+    bob = approvers.identify(approvers.add("bob"))
+    action = call_refund(gate, "k1").action
+
+    def approve_after_begin(point):
+        if statements and point == "statement" and next(statements) == 1:
+            gate.inbox.approve(action.id, by=bob)
+
+    with tapped(approve_after_begin):
+        operator = Approvers(gate_for().inbox.database)
+        statements = itertools.count()
+        operator.revoke("bob")
+    assert (call_refund(gate, "k1").status, journal.keys("refund")) == ("waiting", [])
+    assert "bob" in gate.inbox.get(action.id).cause
