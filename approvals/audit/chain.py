@@ -3,7 +3,7 @@
 import os
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, insert, literal_column, select, update
 
 from ...storage import Transaction
 from ...storage.digests import GENESIS, link_hash, payload_digest
@@ -15,7 +15,8 @@ from ..action import SIGNOFF
 PRUNED, MIGRATED = "pruned", "migrated"
 ERASURE, SEQS_IN_ERASURE = "erased", 1000
 
-_HEAD = select(audit.c.seq, audit.c.hash).order_by(audit.c.seq.desc()).limit(1)
+# With a parameter for the limit, PostgreSQL would plan this anew each time, while every other writer waits.
+_HEAD = select(audit.c.seq, audit.c.hash).order_by(audit.c.seq.desc()).limit(literal_column("1"))
 _ADD_LINK = insert(audit)
 _ADD_PAYLOAD = insert(audit_payloads)
 _OF_USER = select(audit_payloads.c.seq).where(audit_payloads.c.user == bindparam("user")).order_by(audit_payloads.c.seq)
