@@ -1,5 +1,6 @@
 """`worker` and `serve`: the commands that run until they are stopped."""
 
+import gc
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -27,6 +28,7 @@ def worker(concurrency: int, app: str | None, db: str | None) -> None:
 
     log_to_terminal(tracebacks=True)
     with open_app(app, db) as found:
+        _freeze_heap()
         working = Worker(found, concurrency=concurrency)
         with _on_stop(lambda *_: working.stop()):
             say(f"Working for {found.name!r} on {found.inbox.database.name}. Ctrl-C stops.")
@@ -52,6 +54,7 @@ def serve(host: str, port: int, app: str | None, db: str | None) -> None:
             from ...approvals import Worker
 
             found = stack.enter_context(open_app(app, db))
+            _freeze_heap()
             stack.enter_context(Worker(found))
             inbox = found.inbox
         else:
@@ -76,6 +79,11 @@ def web_extra() -> ModuleType:
 def sigterm_as_ctrl_c() -> AbstractContextManager[None]:
     """Either signal then ends the block with `KeyboardInterrupt`, which lets it clean up."""
     return _on_stop(signal.default_int_handler)
+
+
+def _freeze_heap() -> None:
+    """Each full garbage collection would otherwise stop every run while it walks all that was imported."""
+    gc.freeze()
 
 
 @contextmanager

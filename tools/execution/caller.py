@@ -87,10 +87,6 @@ def in_thread(function: Callable[[], T]) -> asyncio.Future[T]:
     future: asyncio.Future[T] = loop.create_future()
     context = contextvars.copy_context()
 
-    def settle(how: Callable[[Any], None], value: object) -> None:
-        if not future.cancelled():
-            how(value)
-
     def work() -> None:
         ending: tuple[Callable[[Any], None], object]
         try:
@@ -98,10 +94,15 @@ def in_thread(function: Callable[[], T]) -> asyncio.Future[T]:
         except BaseException as error:
             ending = future.set_exception, error
         with suppress(RuntimeError):  # The loop is closed.
-            loop.call_soon_threadsafe(settle, *ending)
+            loop.call_soon_threadsafe(_settle, future, *ending)
 
     run_in_thread(work)
     return future
+
+
+def _settle(future: asyncio.Future[Any], how: Callable[[Any], None], value: object) -> None:
+    if not future.cancelled():
+        how(value)
 
 
 async def see_through(work: asyncio.Future[T], stop: Callable[[], object]) -> T:
