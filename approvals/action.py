@@ -66,6 +66,7 @@ class Action(msgspec.Struct, frozen=True):
         status: Where it stands.
         args: Every value that the tool gets. Fractions are `Decimal`.
         defaults: The paths of those values that the caller left out.
+        secrets: The paths of those that are secret.
         preview: What the call would do, if the tool has a `preview` function.
         proposed_args: The arguments as first shown, once an approver has edited them.
         proposed_preview: The preview as first shown, once it has changed.
