@@ -10,7 +10,7 @@ from sqlalchemy.engine.interfaces import DBAPICursor
 
 # After a restart of the server, all that are open are lost.
 MAX_LOST_CONNECTIONS = 20
-KEPT = 8
+POOL_SIZE, KEPT = 18, 8
 
 _inherited: list[PoolProxiedConnection] = []
 
@@ -42,7 +42,9 @@ class Connections:
 
     def keep(self, connection: PoolProxiedConnection) -> None:
         """Take back a connection that is in no transaction."""
-        if len(self._idle) < KEPT:
+        pool: Any = self._engine.pool
+        # Once the pool is empty, threads may be waiting at it, and they would not notice a connection kept here.
+        if len(self._idle) < KEPT and pool.checkedout() < POOL_SIZE:
             self._idle.append(connection)
         else:
             connection.close()

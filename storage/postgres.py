@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import URL, Engine, create_engine, event, make_url
 
+from .connections import POOL_SIZE
 from .errors import StorageError
 from .postgres_transaction import CHANNEL
 
@@ -56,7 +57,7 @@ def postgres_engine(url: URL) -> Engine:
         isolation_level="AUTOCOMMIT",
         pool_use_lifo=True,
         # Overflow connections would be closed and opened again all the time under load.
-        pool_size=18,
+        pool_size=POOL_SIZE,
         max_overflow=0,
         # The server's own placeholders. psycopg would otherwise parse a long statement anew each time.
         paramstyle="numeric_dollar",

@@ -3,7 +3,8 @@
 import asyncio
 import resource
 import sqlite3
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing
 
 import psycopg
 import pytest
@@ -14,6 +15,7 @@ from proofs.tap import tapped
 
 from signoff.graph import Agent, Worker
 from signoff.storage import Database, StorageError
+from signoff.storage.connections import POOL_SIZE
 from signoff.storage.tables.ledger import pauses
 
 
@@ -132,3 +134,13 @@ def test_work_that_fails_is_undone_without_the_work_committed_beside_it(any_db):
     with closing(Database(any_db)) as database:
         assert [type(outcome) for outcome in asyncio.run(together(database))] == [type(None), ValueError, type(None)]
     assert sql(any_db, "SELECT agent FROM signoff_pauses ORDER BY agent") == [("a",), ("z",)]
+
+
+def test_a_thread_that_waits_for_a_connection_gets_the_next_that_is_free(cluster):
+    with closing(Database(cluster.new_database())) as database, ThreadPoolExecutor() as pool, ExitStack() as busy:
+        for _ in range(POOL_SIZE - 1):
+            busy.enter_context(database.read())
+        with database.read():
+            waiting = pool.submit(database.write, lambda tx: "written")
+            assert not wait([waiting], timeout=0.1).done
+        assert waiting.result(timeout=5) == "written"
