@@ -12,6 +12,7 @@ from ...storage.values import exact_json
 from ..errors import ToolError
 from ..pacing import is_large, paced
 from ..returns import Accepted, HandOff
+from .caller import in_thread, running_loop
 from .error_shapes import Reading, reading_of, says_queued
 from .results import MAX_ITEMS, NeverRan, all_items, jsonable, refusal_text, result_text
 
@@ -47,8 +48,10 @@ def read_return(value: Any) -> Any:
         return _result_of(value)
     if isinstance(value, AsyncIterator):
         return _items_of(value)
-    if _is_on_a_loop() and is_large(value):
-        return asyncio.to_thread(_read, value)
+    # The work is done, even if its result can't be measured or no thread can be had.
+    with suppress(Exception):
+        if running_loop() and is_large(value):
+            return in_thread(lambda: _read(value))
     return _read(value)
 
 
@@ -121,14 +124,6 @@ def _http_status(value: object) -> int:
         return 0
     status = getattr(value, "status_code", None) or getattr(value, "status", None)
     return status if isinstance(status, int) else 0
-
-
-def _is_on_a_loop() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True
 
 
 async def _result_of(future: concurrent.futures.Future[Any]) -> Any:

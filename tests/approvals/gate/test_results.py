@@ -1,5 +1,6 @@
 """`succeeded` needs evidence, and a secret stays out of everything that leaves the ledger."""
 
+import asyncio
 import concurrent.futures
 import io
 import logging
@@ -272,3 +273,16 @@ def test_a_large_result_is_read_away_from_the_tools_event_loop(outcome_of):
 
     result = outcome_of(export).action.result
     assert (len(result["rows"]), result["loop"] in result["rows"]) == (3000, False)
+
+
+def test_a_large_result_needs_no_executor_of_the_hosts(gate_for):
+    async def export():
+        return list(range(3000))
+
+    async def at_the_end(gate):
+        await asyncio.get_running_loop().shutdown_default_executor()
+        return await gate.acall("export", {}, key="k")
+
+    tools = Registry()
+    tools.register(export, effect="write")
+    assert asyncio.run(at_the_end(gate_for(tools))).status == "succeeded"
