@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from pydantic import RootModel, TypeAdapter, create_model
@@ -25,7 +25,7 @@ Node = dict[str, Any]
 _OBJECTS = ("definition-ref", "model", "dataclass", "typed-dict")
 # Left out of the copy, since pydantic would tidy them in place, in the application's own schema.
 _NOT_FOR_VALIDATION = ("computed_fields", "metadata", "serialization")
-_MAX_READINGS, _SECONDS_FOR_READINGS = 64, 0.1
+_FREE_READINGS, _READINGS_PER_VALUE, _SECONDS_FOR_READINGS = 64, 4, 0.1
 
 
 class TooCostly(Exception):
@@ -33,17 +33,26 @@ class TooCostly(Exception):
 
 
 class _Allowance(Matching):
-    def __init__(self) -> None:
+    def __init__(self, whole: object = None) -> None:
+        self._whole = whole
         self._deadline = time.thread_time() + _SECONDS_FOR_READINGS
         self._readings: Counter[int] = Counter()
         self._pace = Pace()
 
-    def count_reading(self, value: object) -> None:
-        """Only a value that is read over and over is refused, so a large call or a slow validator never is."""
+    def count_reading(self, branch: int) -> None:
+        """Only a branch that is tried far more often than there are values is refused, so a large call never is."""
         self._pace.step()
-        self._readings[id(value)] += 1
-        if self._readings[id(value)] > _MAX_READINGS and time.thread_time() > self._deadline:
+        self._readings[branch] += 1
+        if self._readings[branch] > self._most_readings and time.thread_time() > self._deadline:
             raise TooCostly("it can be read in too many ways to check. Send it with less nesting")
+
+    @cached_property
+    def _most_readings(self) -> int:
+        found: list[Any] = [self._whole]
+        for value in found:
+            if type(value) in (dict, list):
+                found += value.values() if type(value) is dict else value
+        return _FREE_READINGS + _READINGS_PER_VALUE * len(found)
 
 
 _allowance: ContextVar[_Allowance] = ContextVar("allowance")
@@ -68,7 +77,7 @@ def bounded_validator(adapter: TypeAdapter[Any]) -> Callable[..., Any]:
 
 
 def _validate(holder: Any, value: Any, *, strict: bool) -> Any:
-    token = _allowance.set(_Allowance())
+    token = _allowance.set(_Allowance(value))
     try:
         return holder.model_validate(value, strict=strict).root
     finally:
@@ -102,7 +111,8 @@ class _Rewriting:
         schema, label = choice if isinstance(choice, tuple) else (choice, None)
         target: Any = self._definitions.get(schema.get("schema_ref"), schema)
         label = label or getattr(target.get("cls"), "__name__", target["type"])
-        return core_schema.no_info_before_validator_function(partial(_enter, *_demands(target)), schema), label
+        enter = partial(_enter, id(schema), *_demands(target))
+        return core_schema.no_info_before_validator_function(enter, schema), label
 
 
 def _is_matched_by_re(node: Node, config: Node) -> bool:
@@ -147,7 +157,7 @@ def _demands(node: Node) -> tuple[list[str], dict[str, list[str]]]:
     return required, tags
 
 
-def _enter(required: list[str], tags: dict[str, list[str]], value: Any) -> Any:
+def _enter(branch: int, required: list[str], tags: dict[str, list[str]], value: Any) -> Any:
     """Runs before each branch of a union."""
     if type(value) is dict:
         # pydantic would check all that lies within, even though the branch is lost already.
@@ -158,5 +168,5 @@ def _enter(required: list[str], tags: dict[str, list[str]], value: Any) -> Any:
             if type(value.get(key)) is str and value[key] not in texts:
                 raise ValueError(f"{key} should be {' or '.join(map(repr, texts))}")
     if type(value) in (dict, list):
-        _current().count_reading(value)
+        _current().count_reading(branch)
     return value

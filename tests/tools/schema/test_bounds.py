@@ -2,14 +2,26 @@
 
 import re
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import Annotated, Literal
 
 import pytest
-from pydantic import AfterValidator, BaseModel, Field, StringConstraints, TypeAdapter, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    TypeAdapter,
+    create_model,
+    model_validator,
+)
 from typing_extensions import TypeAliasType, TypedDict
 
 from signoff.tools import ToolContext
 from signoff.tools.errors import BadCall
+from signoff.tools.signatures import bounds
 from signoff.tools.spec import describe
 
 # Python's `re` would take days over this text.
@@ -111,6 +123,14 @@ def test_a_deep_tree_is_read_if_tags_or_keys_tell_its_branches_apart():
 def test_a_deep_tree_with_countless_readings_is_refused():
     with pytest.raises(BadCall, match="too many ways"):
         received(Left, nested(30, lambda inner: {"next": inner}, None))
+
+
+def test_a_slow_call_is_read_though_a_validator_copies_its_items_or_a_union_is_wide(monkeypatch):
+    monkeypatch.setattr(bounds, "_SECONDS_FOR_READINGS", -1)
+    copied = Annotated[Left | Right, BeforeValidator(dict)]
+    assert received(list[copied], [{"note": "a"}] * 1000) == [Right(note="a")] * 1000
+    models = [create_model(f"Model{number}", **{f"field{number}": (int, 0)}) for number in range(70)]
+    assert received(reduce(or_, models), {"field3": 1}) == models[3](field3=1)
 
 
 @pytest.mark.parametrize(
