@@ -162,7 +162,7 @@ def decide(request: Request, id: str, verb: str, by: Visitor, inbox: VisitorsInb
 
 @router.get("/{verb}")
 def return_to_case(request: Request, id: str, verb: str, inbox: VisitorsInbox) -> Response:
-    """A refused form leaves its address in the browser's bar."""
-    if verb not in (*_VERBS, "show"):
+    """A form that decides nothing leaves its address in the browser's bar."""
+    if verb not in (*_VERBS, "show", "ask"):
         raise HTTPException(404)
     return redirect(request, f"/actions/{inbox.get(id).id}")

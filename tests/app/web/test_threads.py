@@ -109,6 +109,12 @@ def test_an_approver_asks_the_customer_and_sees_the_photo_and_a_link_only_as_a_l
         assert bob.get(photo[:-1] + "1").status_code == bob.get(photo[:-1] + "2").status_code == 404
 
 
+def test_the_address_that_a_question_leaves_in_the_bar_leads_to_the_case(ask, sign_in):
+    case, bob = f"/actions/{ask().id}", sign_in("bob")
+    answered = bob.submit(bob.open(case), "/ask", {"text": "A photo, please?"})
+    assert bob.open(answered.url).url.path == case
+
+
 def test_asking_the_customer_in_the_middle_of_an_edit_leads_back_to_the_edit(ask, sign_in):
     action, bob = ask(), sign_in("bob")
     page = bob.submit(bob.open(f"/actions/{action.id}/edit"), "/ask", {"text": "Would 20.00 do?"})
