@@ -17,7 +17,7 @@ from ..approvals import Gate
 from ..approvals.gate.outcome import Outcome
 from ..tools import Registry, ToolSpec
 from ..tools.errors import ReportedError
-from ..tools.execution.evidence import read_return
+from ..tools.execution.evidence import read_value
 from ..tools.execution.results import MAX_RESULT_CHARS
 from ..tools.signatures.signature import KEY
 from ..tools.sources.mcp_results import result_value
@@ -77,7 +77,7 @@ class Upstream:
         )
         # The name in the gate for each of the server's.
         self.names = {tool.name: name for name, tool in self.connection.tools.items()}
-        self._reads = {real for real, name in self.names.items() if self.tools.find(name).effect == "read"}
+        self._effects = {real: self.tools.find(name).effect for real, name in self.names.items()}
 
     def __enter__(self) -> Self:
         return self
@@ -104,11 +104,12 @@ class Upstream:
             self.instructions = result["instructions"]
         if message.method != "tools/call" or not ("content" in result or "structuredContent" in result):
             return result
-        if message.params["name"] in self._reads:
+        effect = self._effects.get(message.params["name"])
+        if effect == "read":
             # As text, it passes the gate without being walked, and with any NUL that a file holds.
             return {"content": [], "structuredContent": {WHOLE: json.dumps(result)}}
         # Wrapped, an error would pass for a success.
-        return {"content": [], "structuredContent": {WHOLE: result}} if _shows_success(result) else result
+        return {"content": [], "structuredContent": {WHOLE: result}} if _shows_success(result, effect) else result
 
 
 class ProxyServer(GateServer):
@@ -151,11 +152,13 @@ class ProxyServer(GateServer):
         return result
 
 
-def _shows_success(result: dict[str, Any]) -> bool:
+def _shows_success(result: dict[str, Any], effect: str | None) -> bool:
     try:
-        return bool(read_return(result_value(result, is_read=False)).kind == "done")
+        kind = read_value(result_value(result, is_read=False)).kind
     except ReportedError:
         return False
+    # Handing over is all of a write's work.
+    return kind == "done" or (kind == "queued" and effect == "write")
 
 
 def _as_sent(whole: str | dict[str, Any]) -> CallToolResult:

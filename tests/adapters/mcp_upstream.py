@@ -21,6 +21,10 @@ def result(name, args):
         return {"content": [{"type": "text", "text": "The disk is full."}], "isError": True}
     if args.get("text") == "odd":
         return {"content": [{"type": "hologram"}]}
+    if args.get("text") == "large":
+        return {"content": [], "structuredContent": {"rows": list(range(3000))}}
+    if args.get("text") == "queued":
+        return {"content": [], "structuredContent": {"status": 202}}
     text = "a\0b" if name == "files.read" else "Done."
     blocks = [{"type": "text", "text": text}, {"type": "image", "data": "AAAA", "mimeType": "image/png"}]
     return {"content": blocks, "structuredContent": {"got": args, "share": 0.1}}

@@ -82,6 +82,11 @@ def test_an_approved_call_gives_the_servers_whole_result(files):
     assert files.runs("live:w") == 1
 
 
+@pytest.mark.parametrize("text", ["large", "queued"])
+def test_a_writes_result_passes_as_it_is(files, text):
+    assert same_result(files.call("touch", text=text), "touch", {"text": text})
+
+
 def test_the_model_hears_of_an_edit(files):
     id = waiting(files.call("写入", text="before"))
     files.inbox.approve(id, by="bob", args={"text": "after", "force": False})

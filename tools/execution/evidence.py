@@ -51,11 +51,12 @@ def read_return(value: Any) -> Any:
     # The work is done, even if its result can't be measured or no thread can be had.
     with suppress(Exception):
         if running_loop() and is_large(value):
-            return in_thread(lambda: _read(value))
-    return _read(value)
+            return in_thread(lambda: read_value(value))
+    return read_value(value)
 
 
-def _read(value: Any) -> Returned:
+def read_value(value: Any) -> Returned:
+    """`read_return`, here and now, for a value with nothing to await."""
     if isinstance(value, Iterator) and not isinstance(value, io.IOBase):
         value = all_items(value)
     if isinstance(value, HandOff):
