@@ -75,16 +75,26 @@ def shows_nothing(value: Any) -> bool:
 
 def says_queued(value: Any) -> bool:
     """Whether it passes on an HTTP 202, as `{"status_code": 202}` and `(body, 202)` do."""
+    if isinstance(value, str):
+        value = _decoded(value)
     if isinstance(value, dict):
         fields = _fields(value)
         return any(fields.get(key) in (202, "202") for key in _HTTP_KEYS)
     return isinstance(value, list) and len(value) == 2 and isinstance(value[0], dict) and value[1] == 202
 
 
-def _of_text(text: str) -> Reading:
+def _decoded(text: str) -> Any:
+    """The object that `text` is as JSON, or None."""
     if text.lstrip().startswith("{"):
         with suppress(msgspec.MsgspecError, RecursionError):
-            return reading_of(msgspec.json.decode(text))
+            return msgspec.json.decode(text)
+    return None
+
+
+def _of_text(text: str) -> Reading:
+    if (decoded := _decoded(text)) is not None:
+        with suppress(RecursionError):
+            return reading_of(decoded)
     start = text[:_TELLING_CHARS]
     if _ERROR_TEXT.match(start):
         return Reading.ERROR

@@ -247,7 +247,14 @@ def test_no_repr_shows_a_secret_or_the_hosts_data(gate_for):
 
 @pytest.mark.parametrize(
     "answer",
-    [httpx.Response(202, json={"id": 1}), of_requests(202), {"statusCode": 202}, ({"id": 1}, 202), [of_requests(202)]],
+    [
+        httpx.Response(202, json={"id": 1}),
+        of_requests(202),
+        {"statusCode": 202},
+        '{"status": 202}',
+        ({"id": 1}, 202),
+        [of_requests(202)],
+    ],
     ids=lambda answer: type(answer).__name__,
 )
 def test_an_http_202_is_not_final_unless_handing_over_is_all_of_the_work(gate_for, answer):
