@@ -26,8 +26,6 @@ from .writer import Done, Work, Writer
 T = TypeVar("T")
 DEFAULT_URL = "sqlite:///signoff.db"
 POLL_SECONDS = 0.1
-# How often, at most, a commit looks at the length of SQLite's log.
-TIDY_SECONDS = 0.02
 
 log = logging.getLogger("signoff.storage")
 # Alembic keeps its state in a module, and closing a newly made file would drop another thread's locks on it.
@@ -60,7 +58,6 @@ class Database:
         self._queueing = threading.Lock()
         # Threads of one process queue here, because SQLite makes a waiting writer sleep and try again.
         self._turn = threading.Lock()
-        self._tidied_at = 0.0
         with _opening:
             self._engine = (
                 sqlite_engine(parsed.set(drivername="sqlite"), create=create)
@@ -160,7 +157,7 @@ class Database:
                     outcomes: list[Done] = [(self._perform(works[0], cursor), None)]
                 else:
                     outcomes = [self._perform_apart(work, cursor) for work in works]
-            if self.is_sqlite and time.monotonic() > self._tidied_at + TIDY_SECONDS:
+            if self.is_sqlite:
                 self._tidy()
         return outcomes
 
@@ -184,7 +181,6 @@ class Database:
         return outcome
 
     def _tidy(self) -> None:
-        self._tidied_at = time.monotonic()
         try:
             fold_log_if_long(self._engine)
         except (self._driver_error, OSError) as error:
