@@ -1,6 +1,5 @@
 """The agent as one node of the user's own graph."""
 
-import hashlib
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypedDict
@@ -18,7 +17,8 @@ from langgraph.errors import GraphInterrupt
 from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
 
-from ..storage.values import json_text, storable
+from ..storage.digests import digest
+from ..storage.values import storable
 from .content import Content
 from .errors import InvalidMessage, RunError
 from .events import Run
@@ -86,7 +86,7 @@ class AgentNode(Runnable[Any, Any]):
 
     async def _run(self, state: Any, answer: Answer, load: Load) -> Any:
         message, thread_id = self._message(state), self._thread_id(state)
-        request_id = hashlib.sha256(json_text([thread_id, *map(storable, message.identity)]).encode()).hexdigest()
+        request_id = digest(thread_id, *map(storable, message.identity))
         reply_id = f"signoff-{request_id[:32]}"
         update = self._output(message, reply_id)
         user, data = self._read("user", state), self._read("data", state)

@@ -125,7 +125,7 @@ def _make(setup: GateSetup, caller: Caller, call: Call) -> Outcome:
 
 def _keyed(setup: GateSetup, caller: Caller, call: Call, key: str) -> KeyedCall:
     spec = setup.tools.get(call.tool)
-    needs_messages = spec is None or setup.policy.records(spec) or spec.fill_from_user
+    needs_messages = may_pause(setup, call.tool) or (spec and spec.fill_from_user)
     passed = Passed.of(call.messages()) if needs_messages else None
     context = replace(call.place.context, idempotency_key=new_id("act"))
     return KeyedCall(setup, caller, _PlacedKey(setup, key, call), context, call.tool, call.args, passed)

@@ -16,8 +16,8 @@ from ..errors import LeaseLost
 log = logging.getLogger("signoff.graph")
 
 _IS_HELD = (threads.c.id == bindparam("thread")) & (threads.c.lease == bindparam("token"))
-_HAS_WAKEUPS = exists().where(wakeups.c.thread_id == threads.c.id)
-_NEWS = select(*threads.c["staff_moves", "taken_by", "handoff_seq"], _HAS_WAKEUPS).where(_IS_HELD).with_for_update()
+HAS_WAKEUPS = exists().where(wakeups.c.thread_id == threads.c.id)
+_NEWS = select(*threads.c["staff_moves", "taken_by", "handoff_seq"], HAS_WAKEUPS).where(_IS_HELD).with_for_update()
 _HELD = update(threads).where(_IS_HELD)
 _RENEW = _HELD.values(wake_at=bindparam("until"))
 _RELEASED = ("status", "wake_at", "failures", "error", "window_start", "updated_at")

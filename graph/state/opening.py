@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import Integer, bindparam, exists, insert, literal_column, or_, select, update
+from sqlalchemy import Integer, bindparam, insert, literal_column, or_, select, update
 
 from ...storage import Transaction
 from ...storage.digests import canonical, digest
@@ -15,7 +15,7 @@ from ..errors import RunError
 from ..nodes import reports
 from ..request import Request
 from . import pictures
-from .lease import ThreadRow
+from .lease import HAS_WAKEUPS, ThreadRow
 from .thread import Thread
 
 # An id this long, such as a UUID, is not one that another guest could have chosen too.
@@ -25,8 +25,8 @@ _SIZE = bindparam("size", type_=Integer)
 _OF_AGENT = threads.c.agent == bindparam("agent")
 _BY_ID = select(threads).where(threads.c.id == bindparam("id"))
 _LOCKED = _BY_ID.with_for_update()
-_HAS_WAKEUP = threads.c.lease.is_(None) & exists().where(wakeups.c.thread_id == threads.c.id)
-_IF_DUE = _BY_ID.where(or_(threads.c.wake_at <= bindparam("now"), _HAS_WAKEUP)).with_for_update(skip_locked=True)
+_IS_WOKEN = threads.c.lease.is_(None) & HAS_WAKEUPS
+_IF_DUE = _BY_ID.where(or_(threads.c.wake_at <= bindparam("now"), _IS_WOKEN)).with_for_update(skip_locked=True)
 _SCHEDULED = (
     select(threads.c.id, threads.c.wake_at)
     .where(_OF_AGENT, threads.c.wake_at.is_not(None))
