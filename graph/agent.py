@@ -112,7 +112,7 @@ class Agent:
             callbacks=callbacks,
         )
         graph = workflow.build(Saver(self._setup.database, self.name))
-        self._runner = Runner(self._setup, self.gate, graph)
+        self._runner = Runner(self._setup, self.gate, workflow.entered_at_route(graph))
         self.graph = PublicGraph.of(graph, self._runner)
         # Its graph and its gate may outlive an agent that is merely dropped.
         self._finalizer = weakref.finalize(self.graph, self._runner.close, with_gate=False)

@@ -94,3 +94,9 @@ def build(saver: Saver) -> Graph:
     graph.add_node(approval, destinations=("execute", "route"))
     graph.add_node(execute, destinations=("model", "approval"))
     return graph.compile(saver, name="signoff")
+
+
+def entered_at_route(graph: Graph) -> Graph:
+    """The graph without its START step, which only copies an input into the state, yet costs as much as any other."""
+    [trigger] = graph.nodes["route"].triggers
+    return graph.copy({"input_channels": trigger})

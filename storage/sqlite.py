@@ -15,7 +15,10 @@ BUSY_SECONDS = 15
 # The first with RETURNING.
 _OLDEST_VERSION = (3, 35)
 _LOG_BYTES = 4 << 20
+# Each table and index takes a page, and a commit writes a page of each that it touches, so small pages do less.
+# Below this size, searches slow down too much. A file keeps the size that it was made with.
 _PRAGMAS = f"""
+    PRAGMA page_size = 2048;
     PRAGMA foreign_keys = ON;
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
@@ -72,12 +75,21 @@ def fold_log_if_long(engine: Engine) -> None:
     Before 3.51.3, SQLite can corrupt a file when one connection does this while another commits (the "WAL-reset bug").
     So its automatic checkpoints are off, and here nobody can commit.
     """
-    if os.stat(f"{engine.url.database}-wal").st_size <= _LOG_BYTES:
+    if _length(f"{engine.url.database}-wal") <= _LOG_BYTES:
         return
     with contextlib.closing(engine.raw_connection()) as guard, contextlib.closing(engine.raw_connection()) as folder:
         guard.cursor().execute("BEGIN IMMEDIATE")
         folder.cursor().execute("PRAGMA wal_checkpoint(PASSIVE)")
         guard.rollback()
+
+
+def _length(path: str) -> int:
+    # After a `stat`, Linux gives the next write a new timestamp, which the next commit must then sync as well.
+    file = os.open(path, os.O_RDONLY)
+    try:
+        return os.lseek(file, 0, os.SEEK_END)
+    finally:
+        os.close(file)
 
 
 def rebuild(engine: Engine) -> None:
