@@ -11,7 +11,7 @@ from langchain_core.runnables import RunnableConfig
 
 from ..approvals.gate.admission import CheckedCall
 from ..approvals.gate.setup import GateSetup
-from ..storage import Database
+from ..storage import Database, Transaction
 from ..tools import Registry, ToolContext, ToolSpec
 from ..tools.execution.caller import Caller
 from ..tools.routing.router import Offer, Router
@@ -55,6 +55,16 @@ class NodeRan(NamedTuple):
 
     node: str | None
     messages: dict[int, Message]
+
+
+class Proposal(NamedTuple):
+    """A reply whose calls all need a person. The run will pause next, so one commit stores the reply and the pause."""
+
+    action_ids: list[str]
+    # False if the ledger did not take every call.
+    enter: Callable[[Transaction], bool]
+    # Tells the caller, after the commit.
+    report: Callable[[], None]
 
 
 @dataclass(eq=False)
@@ -102,6 +112,7 @@ class RunContext:
     thread: Thread
     caller: RunCaller
     offer: Offer | None = None
+    proposal: Proposal | None = None
     rounds: int = 0
     usage: Usage = field(default_factory=Usage)
     # The replies that were meant for the customer. A decision that lands during a run brings a second.

@@ -16,7 +16,7 @@ from ..storage import StorageError, Transaction
 from ..storage.values import storable
 from ..tools.execution.caller import Stopped
 from ..tools.execution.retries import backoff
-from .context import AgentSetup, NodeRan, RunCaller, RunContext
+from .context import AgentSetup, NodeRan, Proposal, RunCaller, RunContext
 from .errors import DatabaseUnavailable, RunError, ThreadBusy
 from .events import End, Run, RunStatus, Waiting
 from .nodes.execute import BUSY_MARGIN_SECONDS
@@ -84,7 +84,10 @@ async def _drive(
         # A decision may land at any moment, so the commit that would release the lease looks once more.
         while run is None:
             await _advance(context, graph)
-            run = await thread.commit(lambda tx: _finish(tx, context, resumed, repeats))
+            proposal, context.proposal = context.proposal, None
+            run = await thread.commit(partial(_finish, context, proposal, resumed, repeats))
+            if proposal:
+                proposal.report()
     except Exception as error:
         if isinstance(error, RunError):
             error.thread_id = thread.id
@@ -109,7 +112,8 @@ async def _advance(context: RunContext, graph: Graph) -> None:
         return
     if not interrupted:
         thread.checkpoint = None
-    start = None if interrupted else State(reply=None)
+    # Any input but None starts at `route`.
+    start = None if interrupted else State()
     # No checkpoint is needed between the graph's steps, since messages are committed with the ledger.
     modes: StreamMode | list[StreamMode] = "updates" if context.caller.after_node else []
     # LangGraph's loop refers to itself. It would keep the thread's messages and pictures until a garbage collection.
@@ -136,9 +140,15 @@ def _config(context: RunContext) -> RunnableConfig:
     return config
 
 
-def _finish(tx: Transaction, context: RunContext, resumed: bool, repeats: int | None) -> Run | None:
+def _finish(
+    context: RunContext, proposal: Proposal | None, resumed: bool, repeats: int | None, tx: Transaction
+) -> Run | None:
     """Release the thread and say how it stands, unless there is more to do."""
     thread = context.thread
+    if proposal and not proposal.enter(tx):
+        # Its interrupt names an action that was not made.
+        thread.checkpoint = None
+        return None
     if next_step(context) not in ("approval", "__end__"):
         return None
     status = _status(thread)
@@ -150,6 +160,7 @@ def _finish(tx: Transaction, context: RunContext, resumed: bool, repeats: int | 
     if context.rounds and resumed and reply and not thread.handed_off:
         announce(tx, "reply", agent=thread.agent, thread_id=thread.id, user=thread.user, status=status, reply=reply)
     if repeats is not None:
+        thread.flush(tx)
         reply = Transcript.load(tx, thread.id, repeats).reply_to(repeats)
     if thread.taken_by is not None:
         # The model is not asked, and without this each run would load more than the last.

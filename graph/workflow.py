@@ -31,6 +31,8 @@ Next = Command[Any]
 def next_step(context: RunContext) -> Literal["execute", "model", "approval", "__end__"]:
     """Where a thread stands follows from its messages and its actions alone, so any process can resume it."""
     thread = context.thread
+    if context.proposal:
+        return "approval"
     if has_work(context):
         return "execute"
     if thread.awaits_model:
@@ -63,9 +65,9 @@ async def model(state: State, runtime: Runtime[RunContext]) -> Next:
 async def guard(state: State, runtime: Runtime[RunContext]) -> Next:
     """Turn the model's proposed calls into checked ones, and the rest into errors that it can correct."""
     context = runtime.context
-    keep_only_callbacks()
+    callbacks = keep_only_callbacks()
     if reply := state.get("reply"):
-        await admit(context, reply)
+        await admit(context, reply, is_observed=bool(callbacks or context.caller.after_node))
     return Command(goto=next_step(context), update={"reply": None})
 
 
@@ -73,7 +75,8 @@ async def approval(state: State, runtime: Runtime[RunContext]) -> Next:
     """Pause until the ledger has a decision or the customer writes. Whatever a resume carries is ignored."""
     context = runtime.context
     while (step := next_step(context)) == "approval":
-        interrupt([action.entry.id for action in context.thread.calls.waiting() if action.entry.is_open])
+        stored = [action.entry.id for action in context.thread.calls.waiting() if action.entry.is_open]
+        interrupt(stored + context.proposal.action_ids if context.proposal else stored)
     return Command(goto="execute" if step == "execute" else "route")
 
 

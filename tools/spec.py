@@ -110,6 +110,11 @@ class ToolSpec:
         """Whether any parameter can hold a secret."""
         return self._schema.has_secrets
 
+    @property
+    def reads_quickly(self) -> bool:
+        """Whether `read` of a short call runs neither the application's code nor anything slow."""
+        return self._reader.is_quick
+
     def read(self, raw: object, user_message: str = "") -> Arguments:
         """A call's arguments, checked. Raises `BadCall`.
 

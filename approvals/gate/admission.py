@@ -18,11 +18,13 @@ from ..ledger import proposals, store
 from ..ledger.entry import Entry, argument_fields
 from ..ledger.revisions import Judgement
 from ..policy import Call
+from ..rule import Rule
 from .setup import GateSetup
 
 log = logging.getLogger("signoff.approvals")
 
 AUDITED_CHARS = 10_000
+QUICK_CHARS = 500
 
 
 class CheckedCall(NamedTuple):
@@ -32,6 +34,12 @@ class CheckedCall(NamedTuple):
     arguments: Arguments
     context: ToolContext
     raw: object
+
+    @property
+    def action_id(self) -> str:
+        """The id that its action gets, if it makes one."""
+        assert self.context.idempotency_key is not None
+        return self.context.idempotency_key
 
     def fingerprints(self, agent: str) -> tuple[str, str | None]:
         """That of its arguments, and that of them as they were asked for if those differ."""
@@ -45,6 +53,15 @@ class Batch(NamedTuple):
 
     id: str | None
     position: int
+
+
+def is_quick(setup: GateSetup, tool: str, raw: str) -> bool:
+    """Whether checking and judging this call runs none of the application's code, and takes no time to speak of."""
+    spec = setup.tools.get(tool)
+    if spec is None or len(raw) > QUICK_CHARS or not spec.reads_quickly or spec.fill_from_user or setup.allow:
+        return False
+    has_hooks = spec.check or spec.preview or not isinstance(setup.policy.given_for(spec), Rule)
+    return not (has_hooks and setup.policy.records(spec))
 
 
 def check(
@@ -81,14 +98,13 @@ def admit(
 ) -> tuple[Entry, bool]:
     """The call's action, and whether it is new. A duplicate of an unfinished action makes no second one."""
     context, spec = call.context, call.spec
-    assert context.idempotency_key is not None
     store.lock_user(tx, context.user)
     final, first = call.fingerprints(setup.name)
     if twin := proposals.duplicate(tx, final, first):
         log.warning("A call in thread %s repeats action %s, so it makes no new one.", context.thread_id, twin.id)
         return twin, False
     draft = Entry(
-        id=context.idempotency_key,
+        id=call.action_id,
         agent=setup.name,
         thread_id=context.thread_id,
         tool=spec.name,

@@ -35,6 +35,8 @@ NAMING = (
     regex.compile(rf"""{OPENING} (?: {FIRST_KEY}{NAME_KEY}{TOOL}["'] | <{TOOL}[\s>/] | \[{TOOL}\( )""", FLAGS),
     regex.compile(rf"""^(?: Action:\s{TOOL}\s | (?:functions\.)?{TOOL} (?:\(\w{{0,64}}\s?[)={{"']|\s?\{{) )""", FLAGS),
 )
+# Each of those patterns starts with a line, or with one of these characters.
+ORDINARY = regex.compile(r"[^\n<\[{`✿]+")
 
 
 def clean(text: str) -> str:
@@ -81,9 +83,12 @@ class Screen:
         if self._closed or not piece:
             return
         text = self._tail + piece
-        end = find_unsure(text, 1)
-        if (start := find_markup(text, self._tools, 1)) is not None and start <= end:
-            end, self._closed = start, True
+        if len(self._tail) == 1 and ORDINARY.fullmatch(text):
+            end = len(text)
+        else:
+            end = find_unsure(text, 1)
+            if (start := find_markup(text, self._tools, 1)) is not None and start <= end:
+                end, self._closed = start, True
         self._show(text[1:end])
         self._tail = text[end - 1 :]
 

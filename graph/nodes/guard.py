@@ -1,7 +1,6 @@
 """The guard: nothing that a model proposes reaches a tool or a person except through here."""
 
 import re
-from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,12 +9,12 @@ from ...approvals.gate import admission
 from ...approvals.gate.admission import Batch, CheckedCall
 from ...approvals.ledger.revisions import Judgement
 from ...storage import Transaction
-from ...storage.values import json_text, new_id
+from ...storage.values import json_copy, json_text, new_id
 from ...tools.errors import BadCall
 from ...tools.execution.caller import in_thread
 from ...tools.execution.results import error_text
 from ...tools.schema.strict_json import parse
-from ..context import RunContext
+from ..context import Proposal, RunContext
 from ..events import Checked, Refused
 from ..models import Call, Reply
 from ..state.transcript import Message, Transcript
@@ -38,6 +37,15 @@ class _Verdict:
     checked: CheckedCall | None = None
     judgement: Judgement | None = None
 
+    @property
+    def needs_person(self) -> bool:
+        return self.judgement is not None and (self.judgement.rule.approvals > 0 or self.judgement.rule.confirm)
+
+    @property
+    def action_id(self) -> str:
+        assert self.checked is not None
+        return self.checked.action_id
+
 
 def check_call(context: RunContext, name: str, arguments: str) -> CheckedCall:
     """Raises `BadCall`. It runs the application's code, so keep it off the loop that all runs share."""
@@ -47,29 +55,34 @@ def check_call(context: RunContext, name: str, arguments: str) -> CheckedCall:
     )
 
 
-async def admit(context: RunContext, reply: Reply) -> None:
-    """Add the reply to the thread, with an action for each side effect and an error for each bad call."""
-    async with context.caller.may_stop():
-        message, verdicts = await in_thread(partial(_judge_reply, context, reply))
+async def admit(context: RunContext, reply: Reply, *, is_observed: bool) -> None:
+    """Add the reply to the thread, with an action for each side effect and an error for each bad call.
+
+    `is_observed` says that someone follows the graph's steps, and may look an action up as soon as this one ends.
+    """
+    message, verdicts = await _judged(context, reply)
+    enter, report = partial(_enter, context, message, verdicts), partial(_report, context, verdicts)
+    if not is_observed and all(verdict.needs_person for verdict in verdicts):
+        context.proposal = Proposal([verdict.action_id for verdict in verdicts], enter, report)
+        return
     thread = context.thread
     # A commit may renumber what is unsaved, so the reply is saved now if one of its calls will commit.
     if any(verdict.judgement or verdict.call.name in _COMMITTING for verdict in verdicts):
-        await thread.commit(partial(_enter, context, message, verdicts))
-        if thread.overtaken:
-            thread.unsaid.append(reply.text)
-            return
+        await thread.commit(enter)
     else:
-        _enter(context, message, verdicts, None)
-    for verdict in verdicts:
-        name = verdict.call.name
-        if context.caller.hear:
-            # A copy, since the listener could change it while the action is yet to run.
-            args = deepcopy(verdict.args or {})
-            context.caller.emit(Refused(name, verdict.error) if verdict.error else Checked(name, args))
-        if context.offer and verdict.checked and name not in context.offer.names:
-            context.offer = None
+        enter(None)
+    report()
     if not thread.transcript.unanswered():
         await thread.hear_staff()
+
+
+async def _judged(context: RunContext, reply: Reply) -> tuple[Message, list[_Verdict]]:
+    first, *others = reply.calls
+    if not others and admission.is_quick(context.setup.gate, first.name, first.arguments):
+        context.caller.check()
+        return _judge_reply(context, reply)
+    async with context.caller.may_stop():
+        return await in_thread(partial(_judge_reply, context, reply))
 
 
 def _judge_reply(context: RunContext, reply: Reply) -> tuple[Message, list[_Verdict]]:
@@ -96,10 +109,11 @@ def _judge(context: RunContext, call: Call) -> _Verdict:
     return verdict
 
 
-def _enter(context: RunContext, message: Message, verdicts: list[_Verdict], tx: Transaction | None) -> None:
-    """A reply and its actions are stored together, so a crash leaves both or neither."""
+def _enter(context: RunContext, message: Message, verdicts: list[_Verdict], tx: Transaction | None) -> bool:
+    """A reply and its actions are stored together, so a crash leaves both or neither. False if any call is refused."""
     if context.thread.overtaken:
-        return
+        context.thread.unsaid.append(message["content"] or "")
+        return False
     reply_seq = context.thread.transcript.append(message)
     batch_id = new_id("batch") if sum(verdict.judgement is not None for verdict in verdicts) > 1 else None
     gated_call_refused = False
@@ -114,6 +128,20 @@ def _enter(context: RunContext, message: Message, verdicts: list[_Verdict], tx: 
         if verdict.error:
             _refuse(context, seq, verdict.call, verdict.error)
             gated_call_refused |= _may_be_gated(context, verdict.call) and not is_in_this_reply
+    return not any(verdict.error for verdict in verdicts)
+
+
+def _report(context: RunContext, verdicts: list[_Verdict]) -> None:
+    if context.thread.overtaken:
+        return
+    for verdict in verdicts:
+        name = verdict.call.name
+        if context.caller.hear:
+            # A copy, since the listener could change it while the action is yet to run.
+            args = json_copy(verdict.args or {})
+            context.caller.emit(Refused(name, verdict.error) if verdict.error else Checked(name, args))
+        if context.offer and verdict.checked and name not in context.offer.names:
+            context.offer = None
 
 
 def _propose(tx: Transaction, context: RunContext, verdict: _Verdict, reply_seq: int, batch: Batch) -> bool:

@@ -20,6 +20,9 @@ from .validation import check_schema, follow, reachable
 
 __all__ = ["Schema", "parse"]
 
+# With these, even a short call can take long to check.
+_COSTLY = {"pattern", "patternProperties", "format", "$ref", "$dynamicRef"}
+
 
 class Schema:
     """A tool's parameters.
@@ -59,6 +62,7 @@ class Schema:
         self._has_defaults = any("default" in node for node in nodes)
         self._has_passwords = any(node.get("format") == "password" for node in nodes)
         self.has_secrets = has_secrets or self._has_passwords
+        self.is_simple = not any(node.keys() & _COSTLY for node in nodes)
 
     def read(self, raw: object, before: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """The arguments repaired, with defaults, and valid. Else `BadCall`.

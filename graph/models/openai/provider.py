@@ -173,7 +173,8 @@ async def read_stream(
 async def drain(answer: Answer) -> None:
     """A connection is used again only if it was read to its end, which is worth a moment's wait."""
     with suppress(Exception):
-        await asyncio.wait_for(read_body(answer.chunks), 0.1)
+        async with asyncio.timeout(0.1):
+            await read_body(answer.chunks)
 
 
 async def refused(answer: Answer) -> Failure:
