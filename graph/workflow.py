@@ -1,7 +1,8 @@
 """The state machine: five nodes, and one interrupt at which a thread pauses while a person decides."""
 
-from typing import Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
+from langgraph.channels import EphemeralValue
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
@@ -20,8 +21,8 @@ from .tracing import keep_only_callbacks
 class State(TypedDict, total=False):
     # Nodes work on the thread's transcript, which stores each message once. The saver shows it here.
     messages: list[Message]
-    # What the model has proposed, until the guard has dealt with it.
-    reply: Reply | None
+    # What the model has proposed. It lasts for one step, which is the guard's.
+    reply: Annotated[Reply, EphemeralValue]
 
 
 Graph = CompiledStateGraph[State, RunContext, State, State]
@@ -66,9 +67,8 @@ async def guard(state: State, runtime: Runtime[RunContext]) -> Next:
     """Turn the model's proposed calls into checked ones, and the rest into errors that it can correct."""
     context = runtime.context
     callbacks = keep_only_callbacks()
-    if reply := state.get("reply"):
-        await admit(context, reply, is_observed=bool(callbacks or context.caller.after_node))
-    return Command(goto=next_step(context), update={"reply": None})
+    await admit(context, state["reply"], is_observed=bool(callbacks or context.caller.after_node))
+    return Command(goto=next_step(context))
 
 
 async def approval(state: State, runtime: Runtime[RunContext]) -> Next:

@@ -143,14 +143,15 @@ def page(
 
     def batches(after: str | None, batch: int) -> Iterator[Action]:
         while True:
-            rows = tx.all(_page(shape, newest_first, after is not None, results), after=after, size=batch, **values)
+            query = _page(shape, newest_first, after is not None, results, whole=batch == MAX_INTEGER)
+            rows = tx.all(query, after=after, size=batch, **values)
             yield from (as_of_now(tx, to_action(row)) for row in rows)
             if len(rows) < batch:
                 return
             after, batch = to_action(rows[-1]).id, _BATCH
 
     found = batches(after and get(tx, scope, after).id, size)
-    return list(islice((each for each in found if person is None or can_decide(each, person, tx.moment)), size))
+    return list(islice((each for each in found if can_decide(each, person, tx.moment)) if person else found, size))
 
 
 def count(tx: Transaction, scope: Scope, status: str | None, filters: Filters, *, up_to: int | None = None) -> int:
@@ -267,23 +268,22 @@ def _count_near(within: tuple[Select[Any], ...], newest_first: bool) -> Select[A
 
 
 @functools.lru_cache(512)
-def _page(shape: _Shape, newest_first: bool, continued: bool, results: bool) -> Select[Any]:
+def _page(shape: _Shape, newest_first: bool, continued: bool, results: bool, *, whole: bool) -> Select[Any]:
     # A sum has no index, which keeps the planner from walking it.
     order = actions.c.created_at + literal_column("0") if shape.gathers else actions.c.created_at, actions.c.id
-    ids = select(actions.c.id).where(*_conditions(shape))
+    conditions = _conditions(shape)
     if continued:
         last = actions.alias("last_seen")
         age = select(last.c.created_at).where(last.c.id == bindparam("after")).scalar_subquery()
         position, mark = tuple_(*order), tuple_(age, bindparam("after"))
-        ids = ids.where(position < mark if newest_first else position > mark)
+        conditions.append(position < mark if newest_first else position > mark)
     ordered = [column.desc() if newest_first else column for column in order]
+    rows = (store.SELECT_ACTIONS if results else _WITHOUT_RESULTS).order_by(*ordered)
+    if whole:
+        return rows.where(*conditions)
     # The ids can be found in an index alone, and only the page's own rows are then read.
-    chosen = ids.order_by(*ordered).limit(_SIZE).subquery()
-    return (
-        (store.SELECT_ACTIONS if results else _WITHOUT_RESULTS)
-        .join_from(chosen, actions, chosen.c.id == actions.c.id)
-        .order_by(*ordered)
-    )
+    chosen = select(actions.c.id).where(*conditions).order_by(*ordered).limit(_SIZE).subquery()
+    return rows.join_from(chosen, actions, chosen.c.id == actions.c.id)
 
 
 @functools.lru_cache(512)
