@@ -1,4 +1,4 @@
-"""Whether a JSON value reads as a report of failure. Nothing but an unmistakable error counts as one."""
+"""Whether a JSON value reports a failure, or work that is only queued. Only an unmistakable error counts as one."""
 
 import re
 from contextlib import suppress
@@ -12,9 +12,11 @@ from ..pacing import paced
 
 class Reading(IntEnum):
     RESULT = 0
+    # It passes on an HTTP 202, as `{"status_code": 202}` and `(body, 202)` do.
+    QUEUED = 1
     # It may be a failure, or a partial one. Even a tool whose errors are trusted may have acted.
-    DOUBT = 1
-    ERROR = 2
+    DOUBT = 2
+    ERROR = 3
 
 
 _ERROR_KEYS = {"error", "errors", "err", "errcode", "errorcode", "errormessage", "errormsg", "iserror", "exception"}
@@ -73,16 +75,6 @@ def shows_nothing(value: Any) -> bool:
     return not fields or found_none or any(str(fields.get(key)).lower() in _NOT_FINAL for key in ("status", "state"))
 
 
-def says_queued(value: Any) -> bool:
-    """Whether it passes on an HTTP 202, as `{"status_code": 202}` and `(body, 202)` do."""
-    if isinstance(value, str):
-        value = _decoded(value)
-    if isinstance(value, dict):
-        fields = _fields(value)
-        return any(fields.get(key) in (202, "202") for key in _HTTP_KEYS)
-    return isinstance(value, list) and len(value) == 2 and isinstance(value[0], dict) and value[1] == 202
-
-
 def _decoded(text: str) -> Any:
     """The object that `text` is as JSON, or None."""
     if text.lstrip().startswith("{"):
@@ -110,7 +102,8 @@ def _of_list(items: list[Any]) -> Reading:
             return Reading.DOUBT
     # The other items may have taken effect.
     judged = (item for item in paced(items) if isinstance(item, dict) or len(items) == 1)
-    return Reading.DOUBT if any(map(reading_of, judged)) else Reading.RESULT
+    is_queued = len(items) == 2 and isinstance(items[0], dict) and items[1] == 202
+    return min(max([Reading.QUEUED if is_queued else Reading.RESULT, *map(reading_of, judged)]), Reading.DOUBT)
 
 
 def _of_object(fields: dict[str, Any]) -> Reading:
@@ -130,11 +123,13 @@ def _of_field(key: str, value: Any, *, alone: bool) -> Reading:
         return Reading.ERROR if _names_an_error(value) else Reading.RESULT
     if key in _SUCCESS_KEYS:
         # A zero may be a count.
-        return Reading.ERROR if str(value).lower() == "false" else Reading(value == 0)
+        return Reading.ERROR if str(value).lower() == "false" else Reading.DOUBT if value == 0 else Reading.RESULT
     if key in _STATUS_KEYS:
         word = str(value).lower() if isinstance(value, str | int) else ""
         if word in _BAD_STATUSES or (key in _HTTP_KEYS and _is_http_error(value) and word < "500"):
             return Reading.ERROR
+        if key in _HTTP_KEYS and word == "202":
+            return Reading.QUEUED
         is_amount = key in ("result", "outcome")
         if (
             word in _DOUBTFUL_STATUSES

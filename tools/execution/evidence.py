@@ -13,7 +13,7 @@ from ..errors import ToolError
 from ..pacing import is_large, paced
 from ..returns import Accepted, HandOff
 from .caller import in_thread, running_loop
-from .error_shapes import Reading, reading_of, says_queued
+from .error_shapes import Reading, reading_of
 from .results import MAX_ITEMS, NeverRan, all_items, jsonable, refusal_text, result_text
 
 Kind = Literal["done", "accepted", "queued", "error", "doubt"]
@@ -24,6 +24,7 @@ _HANDED_OFF = {"status": "A person will take this conversation over."}
 _TELLING = ("ok", "success", "is_success", "error", "errors", "status", "returncode")
 _KINDS: dict[Reading, Kind] = {
     Reading.RESULT: "done",
+    Reading.QUEUED: "queued",
     Reading.DOUBT: "doubt",
     Reading.ERROR: "error",
 }
@@ -88,8 +89,7 @@ def read_value(value: Any) -> Returned:
 
 
 def _kind_of(plain: Any) -> Kind:
-    kind = _KINDS[reading_of(plain)]
-    return "queued" if kind == "done" and says_queued(plain) else kind
+    return _KINDS[reading_of(plain)]
 
 
 def _kind_of_item(item: object) -> Kind:

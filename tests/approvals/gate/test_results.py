@@ -254,6 +254,9 @@ def test_no_repr_shows_a_secret_or_the_hosts_data(gate_for):
         '{"status": 202}',
         ({"id": 1}, 202),
         [of_requests(202)],
+        {"ok": True, "response": {"status_code": 202}},
+        {"result": '{"status": 202}'},
+        [{"status": 200}, {"status": 202}, {"status": 200}],
     ],
     ids=lambda answer: type(answer).__name__,
 )
