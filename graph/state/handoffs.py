@@ -59,9 +59,8 @@ def waiting(tx: Transaction, agents: Agents, *, skip: int, size: int) -> list[Ha
 
 def page(tx: Transaction, thread_id: str, before: int | None = None) -> Page:
     """The end of the thread, or the part `before` that number."""
-    (last,) = tx.first(_LAST_SEQ, thread=thread_id)
-    start = max(min(before or MAX_INTEGER, last + 1) - PAGE_SPAN, 0)
     end = before or MAX_INTEGER
+    start = max(min(end, length(tx, thread_id)) - PAGE_SPAN, 0)
     lines = [
         Line(seq, datetime.fromtimestamp(at, UTC), as_said(seq, message), message.get("staff"))
         for seq, at, message in spoken(tx, thread_id, start, end)
@@ -69,6 +68,18 @@ def page(tx: Transaction, thread_id: str, before: int | None = None) -> Page:
     actions = actions_by_place(tx, thread_id, end)
     lines += [Line(seq, action.created_at, action=action) for seq, action in actions.items() if seq >= start]
     return Page(sorted(lines, key=lambda line: line.seq), start)
+
+
+def length(tx: Transaction, thread_id: str) -> int:
+    """No message that is stored later has a number below this, but for a call's result."""
+    (last,) = tx.first(_LAST_SEQ, thread=thread_id)
+    return int(last) + 1
+
+
+def from_staff(tx: Transaction, thread_id: str, start: int | None) -> list[tuple[str, str]]:
+    """Who of the staff wrote what, since the thread had this `length`."""
+    since = [] if start is None else spoken(tx, thread_id, min(start, MAX_INTEGER))
+    return [(message["staff"], message["content"]) for _, _, message in since if "staff" in message]
 
 
 def heard(tx: Transaction, thread_id: str) -> int:

@@ -14,6 +14,7 @@ from ....approvals.briefing.briefing import Briefing, brief
 from ....approvals.briefing.turns import Message
 from ....approvals.ledger.decisions import why_not
 from ....approvals.phrases import Phrase
+from ....graph.state import handoffs
 from ....storage import conversations
 from ..access import Visitor, VisitorsInbox
 from ..languages import reader_of
@@ -86,7 +87,8 @@ def show(request: Request, inbox: Inbox, id: str, by: Approver, draft: Draft) ->
     has_approved = any(by.is_named(approval.by) for approval in action.approvals)
     is_mine = action.is_open and not barred and not (has_approved and action.status == Status.PENDING)
     with inbox.database.read() as tx:
-        in_thread = conversations.place_of(tx, action.id) is not None
+        place = conversations.place_of(tx, action.id)
+        length = handoffs.length(tx, place.thread_id) if place else None
     seen_step = number_in(typed, "step")
     return render(
         request,
@@ -97,8 +99,8 @@ def show(request: Request, inbox: Inbox, id: str, by: Approver, draft: Draft) ->
         action=action,
         now=briefing.at,
         barred=barred,
-        in_thread=in_thread,
-        last_asked=last_asked(briefing),
+        in_thread=place is not None,
+        length=length,
         is_mine=is_mine,
         has_approved=has_approved,
         has_role=not by.read_only and (not roles or not set(roles).isdisjoint(by.roles)),
@@ -138,10 +140,3 @@ def number_in(typed: Mapping[str, str], name: str) -> int | None:
 
 def mode_of(typed: Mapping[str, str]) -> Mode:
     return "json" if "json" in typed else "fields" if any(name.startswith("arg.") for name in typed) else "view"
-
-
-def last_asked(briefing: Briefing) -> int:
-    """The number of staff's latest message since the call, or 0."""
-    return max(
-        (turn.seq for turn in briefing.after if isinstance(turn, Message) and turn.speaker == "staff"), default=0
-    )

@@ -31,7 +31,7 @@ _FIELDS = {
     "comment",
     "reason",
     "happened",
-    "asked",
+    "length",
     "text",
 }
 

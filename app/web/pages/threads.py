@@ -8,15 +8,15 @@ from urllib.parse import quote, unquote
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 
 from ....approvals import ApprovalError, Approver, Inbox
-from ....approvals.briefing.briefing import brief
 from ....approvals.briefing.conversation import as_said
 from ....approvals.errors import Conflict
+from ....approvals.ledger import queries
 from ....approvals.phrases import Phrase
 from ....graph.errors import RunError
 from ....graph.state import handoffs, staff
 from ....graph.state.lease import ThreadRow
 from ....storage import Transaction, conversations
-from ....storage.values import MAX_INTEGER
+from ....storage.values import MAX_INTEGER, storable
 from ..access import Visitor, VisitorsInbox
 from ..protection import AnyonesForm, require_same_person
 from ..rendering import message_of, redirect, render, status_of
@@ -68,7 +68,9 @@ def join(request: Request, key: str, by: Visitor, inbox: VisitorsInbox, typed: A
         _require_up_to_date(tx, staff.find(tx, inbox.agents, thread_id, lock=True), by, typed)
         if verb == "take-over":
             staff.take_over(tx, inbox.agents, thread_id, by)
-        if text.strip() or verb not in ("take-over", "hand-back"):
+        # A double click posts the form twice.
+        is_sent = (by.name, storable(text)) in handoffs.from_staff(tx, thread_id, case.number_in(typed, "length"))
+        if not is_sent and (text.strip() or verb not in ("take-over", "hand-back")):
             staff.say(tx, inbox.agents, thread_id, by, text)
         if verb == "hand-back":
             staff.hand_back(tx, inbox.agents, thread_id, by)
@@ -96,12 +98,19 @@ def thread_of_action(request: Request, id: str, inbox: VisitorsInbox) -> Respons
 def ask(request: Request, id: str, by: Visitor, inbox: VisitorsInbox, typed: AnyonesForm) -> Response:
     """The case page comes back with all else that was typed, which a redirect would lose."""
     thread_id, mode = _thread_of(inbox, id), case.mode_of(typed)
+
+    def work(tx: Transaction) -> None:
+        staff.find(tx, inbox.agents, thread_id, lock=True)
+        # So a reload does not send the question again.
+        if handoffs.from_staff(tx, thread_id, case.number_in(typed, "length")):
+            raise Conflict(Phrase("Staff have written to the customer since you opened this, so nothing was sent."))
+        if not queries.get(tx, inbox.agents, id).is_open:
+            raise Conflict(Phrase("This action no longer waits, so nothing was sent. Write in the conversation."))
+        staff.say(tx, inbox.agents, thread_id, by, typed.get("text", ""))
+
     try:
         require_same_person(typed, by)
-        # So a reload does not send the question again.
-        if case.number_in(typed, "asked") not in (None, case.last_asked(brief(inbox, id))):
-            raise Conflict(Phrase("Staff have written to the customer since you opened this, so nothing was sent."))
-        inbox.database.write(lambda tx: staff.say(tx, inbox.agents, thread_id, by, typed.get("text", "")))
+        inbox.database.write(work)
     except (ApprovalError, RunError) as error:
         status = status_of(error) if isinstance(error, ApprovalError) else 422
         return case.show(request, inbox, id, by, case.Draft(mode, typed, message_of(error), status=status))
@@ -138,7 +147,7 @@ def _show(
     with inbox.database.read() as tx:
         row = _find(tx, inbox, thread_id)
         page, now = handoffs.page(tx, row.id, before), tx.moment
-        heard = handoffs.heard(tx, row.id) if before is None else 0
+        heard, length = handoffs.heard(tx, row.id) if before is None else 0, handoffs.length(tx, row.id)
     return render(
         request,
         "threads/page.html",
@@ -150,6 +159,7 @@ def _show(
         since=row.handoff_at and datetime.fromtimestamp(row.handoff_at, UTC),
         page=page,
         heard=heard,
+        length=length,
         is_latest=before is None,
         now=now,
         typed=typed or {},

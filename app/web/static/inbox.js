@@ -43,7 +43,7 @@ function restoreDraft(form) {
   const { sentAt } = draftOf(form);
   if (sentAt && sentAt !== form.dataset.state) sessionStorage.removeItem(draftKey(form));
   const draft = draftOf(form);
-  if (draft.askedAt && draft.askedAt !== form.elements.asked?.value) {
+  if (draft.askedAt && draft.askedAt !== form.elements.ask?.dataset.asked) {
     delete draft.askedAt;
     delete draft.text;
     sessionStorage.setItem(draftKey(form), JSON.stringify(draft));
@@ -77,7 +77,7 @@ document.addEventListener("submit", (event) => {
   if (leavesEdit || !form.dataset.state) return sessionStorage.removeItem(draftKey(form));
   // A decision may never arrive: the network can fail, or the host may ask to sign in first.
   // A question to the customer uses up only its own text.
-  const sent = event.submitter?.id === "ask" ? { askedAt: form.elements.asked.value } : { sentAt: form.dataset.state };
+  const sent = event.submitter?.id === "ask" ? { askedAt: event.submitter.dataset.asked } : { sentAt: form.dataset.state };
   sessionStorage.setItem(draftKey(form), JSON.stringify({ ...draftOf(form), ...sent }));
 });
 

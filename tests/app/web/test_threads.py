@@ -1,6 +1,7 @@
 """Staff find the conversations that need a person, and answer them, from an inbox that has only the database."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
@@ -107,6 +108,26 @@ def test_an_approver_asks_the_customer_and_sees_the_photo_and_a_link_only_as_a_l
         assert (bob.get(photo).content, bob.get(photo).headers["content-type"]) == (png(), "image/png")
         assert f'href="{link}"' in bob.get(path).text and f'src="{link}"' not in bob.get(path).text
         assert bob.get(photo[:-1] + "1").status_code == bob.get(photo[:-1] + "2").status_code == 404
+
+
+@pytest.mark.parametrize("on_case", [False, True])
+def test_a_form_that_is_posted_several_times_at_once_writes_to_the_customer_once(agent, ask, sign_in, on_case):
+    action, bob = ask(thread_id="t"), sign_in("bob")
+    path, ending = (f"/actions/{action.id}", "/ask") if on_case else ("/threads/t", "/threads/t")
+    for times in (1, 2):
+        page = bob.open(path)
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(bob.submit, [page] * 4, [ending] * 4, [{"text": "Is it broken?"}] * 4))
+        assert [entry["text"] for entry in agent.transcript("t")].count("Is it broken?") == times
+
+
+def test_no_question_goes_out_about_an_action_that_was_decided_meanwhile(agent, ask, sign_in):
+    action, bob = ask(thread_id="t"), sign_in("bob")
+    page = bob.open(f"/actions/{action.id}")
+    agent.inbox.reject(action.id, by="carol")
+    page = bob.submit(page, "/ask", {"text": "A photo, please?"})
+    assert (page.status, page.form("/ask")[1]["text"]) == (409, "A photo, please?")
+    assert "staff" not in [entry["from"] for entry in agent.transcript("t")]
 
 
 def test_the_address_that_a_question_leaves_in_the_bar_leads_to_the_case(ask, sign_in):
