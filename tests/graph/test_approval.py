@@ -61,6 +61,14 @@ def test_the_graph_really_rests_at_an_interrupt(agent, server):
     assert agent.graph.get_state({"configurable": {"thread_id": "t1"}}).next == ()
 
 
+def test_the_interrupt_names_only_actions_that_were_made(agent, server):
+    server.script([refund(), refund(), refund("1.00")])
+    run = agent.run("Refund", thread_id="t1")
+    [pause] = agent.graph.get_state({"configurable": {"thread_id": "t1"}}).interrupts
+    assert len(run.pending) == 2
+    assert pause.value == [action.id for action in run.pending]
+
+
 def test_neither_a_resume_value_nor_edited_state_nor_a_message_approves(agent, server, till):
     server.script(refund(), "It is still waiting.")
     agent.run("Refund", thread_id="t1")

@@ -9,6 +9,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
+from langgraph.callbacks import GraphCallbackHandler
 from langgraph.graph import START, MessagesState, StateGraph
 from openai_server import INPUT_TOKENS, call
 from till import ORDER, email, lookup, refund
@@ -193,6 +194,16 @@ def test_a_handler_cannot_change_what_was_approved(agent_for, server):
     agent.inbox.approve(agent.run("Pay").pending[0].id, by="bob")
     agent.resume_ready()
     assert paid == [5]
+
+
+def test_a_handler_finds_an_action_as_soon_as_the_graph_pauses_for_it(agent_for, till, server):
+    class Finder(GraphCallbackHandler):
+        def on_interrupt(self, event):
+            found.extend(agent.inbox.get(id) for id in event.interrupts[0].value)
+
+    found, agent = [], agent_for(till.tools, callbacks=[Finder()])
+    server.script(refund())
+    assert agent.run("Refund").pending == found != []
 
 
 def test_no_tracer_is_attached_by_default(agent_for, server):

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from typing import Annotated
 
@@ -11,8 +12,8 @@ from openai_server import call, fault
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints
 from till import Till, email, refund
 
-from signoff.approvals import AuditLog
-from signoff.tools import Registry, ToolError
+from signoff.approvals import AuditLog, Rule
+from signoff.tools import Preview, Registry, ToolError
 
 
 class Payee(BaseModel):
@@ -47,6 +48,36 @@ def test_a_validator_that_converts_a_value_has_its_result_shown_and_applied_once
     [action] = agent.run("Pay", thread_id="t1").pending
     agent.inbox.approve(action.id, by="bob")
     assert (action.args, agent.resume("t1").actions[0].result) == ({"amount": 500}, 500)
+
+
+@pytest.mark.parametrize("slow", ["validator", "factory", "check", "preview", "policy", "allow"])
+def test_slow_code_that_judges_one_customers_call_holds_up_no_other(agent_for, server, tools, slow):
+    entered, released, timed_out = threading.Event(), threading.Event(), []
+
+    def stall(result):
+        entered.set()
+        timed_out.append(not released.wait(5))
+        return result
+
+    hints = {"validator": AfterValidator(stall), "factory": Field(default_factory=lambda: stall(1))}
+    hooks = {"check": lambda args, context: stall(None), "preview": lambda args, context: stall(Preview())}
+    options = {
+        "policy": {"pay": lambda call: stall(Rule())},
+        "allow": lambda spec, context: stall(True) if context.idempotency_key else True,
+    }
+
+    @tools.register(**{name: hook for name, hook in hooks.items() if name == slow})
+    def pay(amount: Annotated[int, hints.get(slow)]):
+        """Pay."""
+
+    agent = agent_for(tools, **{name: option for name, option in options.items() if name == slow})
+    server.script(call("pay", {} if slow == "factory" else {"amount": 5}), "Hello.")
+    with ThreadPoolExecutor(1) as pool:
+        paying = pool.submit(agent.run, "Pay")
+        assert entered.wait(5)
+        assert agent.run("Hi").reply == "Hello."
+        released.set()
+    assert (paying.result().status, any(timed_out)) == ("waiting", False)
 
 
 def test_keys_that_the_hint_would_merge_are_refused(agent_for, server, tools):
