@@ -32,10 +32,12 @@ def test_nothing_starts_during_a_pause_and_everything_after_it(gate_for, gate_pr
     with Worker(gate), ThreadPoolExecutor(1) as pool:
         other.start(call_together, [{"order": f"there {n}"} for n in range(12)])
         calling = pool.submit(call_together, gate, [{"order": f"here {n}"} for n in range(12)])
-        while len(journal.rows("refund")) < 20:
+        while (paid := len(journal.rows("refund"))) < 20:
             gate.inbox.pause(by="olga")
             until(lambda: gate.inbox.count(status="held") or len(journal.rows("refund")) == 25)
             gate.inbox.unpause(by="olga")
+            # The next pause should come while actions are starting, not before the worker has woken.
+            until(lambda: len(journal.rows("refund")) > paid)
         calling.result(), other.result()
         until(lambda: gate.inbox.count(status="succeeded") == 25)
     assert (starts_during_a_pause(any_db), len(journal.rows("refund"))) == (0, 25)
