@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from decimal import Decimal
 from enum import IntEnum
 from typing import Any
 
@@ -102,8 +103,10 @@ def _of_list(items: list[Any]) -> Reading:
             return Reading.DOUBT
     # The other items may have taken effect.
     judged = (item for item in paced(items) if isinstance(item, dict) or len(items) == 1)
-    is_queued = len(items) == 2 and isinstance(items[0], dict) and items[1] == 202
-    return min(max([Reading.QUEUED if is_queued else Reading.RESULT, *map(reading_of, judged)]), Reading.DOUBT)
+    worst = max(map(reading_of, judged), default=Reading.RESULT)
+    if len(items) == 2 and isinstance(items[0], dict | str) and type(items[1]) is int and items[1] == 202:
+        worst = max(worst, Reading.QUEUED)
+    return min(worst, Reading.DOUBT)
 
 
 def _of_object(fields: dict[str, Any]) -> Reading:
@@ -124,6 +127,8 @@ def _of_field(key: str, value: Any, *, alone: bool) -> Reading:
     if key in _SUCCESS_KEYS:
         # A zero may be a count.
         return Reading.ERROR if str(value).lower() == "false" else Reading.DOUBT if value == 0 else Reading.RESULT
+    if key in _HTTP_KEYS and isinstance(value, float | Decimal) and value in range(100, 600):
+        value = int(value)
     if key in _STATUS_KEYS:
         word = str(value).lower() if isinstance(value, str | int) else ""
         if word in _BAD_STATUSES or (key in _HTTP_KEYS and _is_http_error(value) and word < "500"):

@@ -78,7 +78,7 @@ def read_value(value: Any) -> Returned:
     except Exception:
         return Returned("doubt" if isinstance(value, dict) and value.get("error") else "done", result_text(value))
     is_opaque = isinstance(plain, str) and not isinstance(value, str | bytes)
-    kind = _kind_of(_attributes(value) if is_opaque else plain)
+    kind = _KINDS[reading_of(_attributes(value) if is_opaque else plain)]
     if isinstance(value, list | tuple):
         within = {_kind_of_item(item) for item in paced(value) if type(item) not in (dict, str, int, float)}
         if within & {"doubt", "error"}:
@@ -86,10 +86,6 @@ def read_value(value: Any) -> Returned:
         elif "queued" in within and kind == "done":
             kind = "queued"
     return Returned(kind, result_text(plain, converted=True))
-
-
-def _kind_of(plain: Any) -> Kind:
-    return _KINDS[reading_of(plain)]
 
 
 def _kind_of_item(item: object) -> Kind:
@@ -106,7 +102,7 @@ def _of_response(response: Any, status: int) -> Returned:
         return Returned("error" if 400 <= status < 500 else "doubt", result_text({"error": f"HTTP {status}"}))
     try:
         body = exact_json(response.content)
-        kind = _kind_of(body)
+        kind = _KINDS[reading_of(body)]
     except Exception:  # The body may be unread, or no JSON.
         body, kind = response, "done"
     return Returned("queued" if status == 202 and kind == "done" else kind, result_text(body))

@@ -8,6 +8,7 @@ import pickle
 import subprocess
 import threading
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import partial
 from types import SimpleNamespace
 
@@ -64,6 +65,7 @@ def outcome_of(gate_for):
         SimpleNamespace(is_success=False),
         (None, "Error: declined"),
         {"status": "402"},
+        {"status_code": Decimal(402)},
         {"success": "false"},
     ],
     ids=repr,
@@ -252,7 +254,10 @@ def test_no_repr_shows_a_secret_or_the_hosts_data(gate_for):
         of_requests(202),
         {"statusCode": 202},
         '{"status": 202}',
+        {"status_code": Decimal(202)},
+        '{"status": 202.0}',
         ({"id": 1}, 202),
+        ("", 202),
         [of_requests(202)],
         {"ok": True, "response": {"status_code": 202}},
         {"result": '{"status": 202}'},
