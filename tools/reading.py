@@ -46,9 +46,9 @@ class Reader:
         self._signature = signature
         self._defaults = defaults
         self._has_effect = has_effect
-        # Beside a schema that was given, the hints may have patterns of their own. An enum may have a `_missing_`.
+        # The hints may have patterns that the schema does not show. An enum may have a `_missing_`.
         outline = signature.outline
-        self.is_quick = schema.is_simple and defaults != "passed" and not (outline.runs_code or outline.enums)
+        self.is_quick = schema.is_simple and not (outline.runs_code or outline.has_pattern or outline.enums)
 
     def read(self, given: dict[str, Any], pinned: Collection[Path] = ()) -> Arguments:
         """The arguments of a parsed call, in which the values at `pinned` are defaults from an earlier reading."""

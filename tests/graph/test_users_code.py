@@ -9,7 +9,7 @@ from typing import Annotated
 
 import pytest
 from openai_server import call, fault
-from pydantic import AfterValidator, BaseModel, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, Discriminator, Field, StringConstraints, Tag
 from till import Till, email, refund
 
 from signoff.approvals import AuditLog, Rule
@@ -50,7 +50,7 @@ def test_a_validator_that_converts_a_value_has_its_result_shown_and_applied_once
     assert (action.args, agent.resume("t1").actions[0].result) == ({"amount": 500}, 500)
 
 
-@pytest.mark.parametrize("slow", ["validator", "factory", "check", "preview", "policy", "allow"])
+@pytest.mark.parametrize("slow", ["validator", "factory", "tag", "check", "preview", "policy", "allow"])
 def test_slow_code_that_judges_one_customers_call_holds_up_no_other(agent_for, server, tools, slow):
     entered, released, timed_out = threading.Event(), threading.Event(), []
 
@@ -59,7 +59,12 @@ def test_slow_code_that_judges_one_customers_call_holds_up_no_other(agent_for, s
         timed_out.append(not released.wait(5))
         return result
 
-    hints = {"validator": AfterValidator(stall), "factory": Field(default_factory=lambda: stall(1))}
+    tagged = Annotated[int, Tag("number")] | Annotated[str, Tag("text")]
+    hints = {
+        "validator": Annotated[int, AfterValidator(stall)],
+        "factory": Annotated[int, Field(default_factory=lambda: stall(1))],
+        "tag": Annotated[tagged, Discriminator(lambda value: stall("number"))],
+    }
     hooks = {"check": lambda args, context: stall(None), "preview": lambda args, context: stall(Preview())}
     options = {
         "policy": {"pay": lambda call: stall(Rule())},
@@ -67,7 +72,7 @@ def test_slow_code_that_judges_one_customers_call_holds_up_no_other(agent_for, s
     }
 
     @tools.register(**{name: hook for name, hook in hooks.items() if name == slow})
-    def pay(amount: Annotated[int, hints.get(slow)]):
+    def pay(amount: hints.get(slow, int)):
         """Pay."""
 
     agent = agent_for(tools, **{name: option for name, option in options.items() if name == slow})

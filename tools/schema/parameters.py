@@ -20,8 +20,9 @@ from .validation import check_schema, follow, reachable
 
 __all__ = ["Schema", "parse"]
 
-# With these, even a short call can take long to check.
+# With these, or with a longer schema, even a short call can take long to check.
 _COSTLY = {"pattern", "patternProperties", "format", "$ref", "$dynamicRef"}
+_SIMPLE_CHARS = 5000
 
 
 class Schema:
@@ -46,7 +47,8 @@ class Schema:
             # For a model's provider, with fractions as floats. `root` is the same with exact numbers.
             self.parameters = _of_an_object(as_draft_2020(parameters))
             self.hidden_found = _hide(self.parameters, hidden)
-            self.root: dict[str, Any] = json.loads(json.dumps(self.parameters), parse_float=Decimal)
+            text = json.dumps(self.parameters)
+            self.root: dict[str, Any] = json.loads(text, parse_float=Decimal)
             check_schema(self.root)
         except (TypeError, AttributeError, RecursionError) as error:
             raise ValueError(str(error)) from None
@@ -62,7 +64,7 @@ class Schema:
         self._has_defaults = any("default" in node for node in nodes)
         self._has_passwords = any(node.get("format") == "password" for node in nodes)
         self.has_secrets = has_secrets or self._has_passwords
-        self.is_simple = not any(node.keys() & _COSTLY for node in nodes)
+        self.is_simple = len(text) <= _SIMPLE_CHARS and not any(node.keys() & _COSTLY for node in nodes)
 
     def read(self, raw: object, before: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """The arguments repaired, with defaults, and valid. Else `BadCall`.

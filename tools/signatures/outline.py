@@ -39,7 +39,7 @@ class Outline:
         self._definitions: dict[str, dict[str, Any]] = {}
         self._typed_dicts: dict[int, list[list[Field]]] = {}
         self.enums: set[type[Enum]] = set()
-        self.has_decimal = self.has_float_choice = self.has_secrets = self.runs_code = False
+        self.has_decimal = self.has_float_choice = self.has_pattern = self.has_secrets = self.runs_code = False
         for node in nodes(schemas):
             kind = node["type"]
             if "ref" in node:
@@ -54,7 +54,8 @@ class Outline:
             self.has_float_choice |= any(isinstance(choice, float) for choice in choices)
             self.has_decimal |= kind == "decimal"
             self.has_secrets |= _makes_secret(node)
-            self.runs_code |= "function" in node or "default_factory" in node
+            self.has_pattern |= "pattern" in node
+            self.runs_code |= "function" in node or "default_factory" in node or callable(node.get("discriminator"))
 
     def typed_dicts(self, field: Field) -> list[list[Field]]:
         """The fields of each typed dict that `field` can hold, since a dict does not say which type it has."""
