@@ -76,10 +76,10 @@ def length(tx: Transaction, thread_id: str) -> int:
     return int(last) + 1
 
 
-def from_staff(tx: Transaction, thread_id: str, start: int | None) -> list[tuple[str, str]]:
-    """Who of the staff wrote what, since the thread had this `length`."""
+def said_since(tx: Transaction, thread_id: str, start: int | None) -> list[tuple[str | None, Any]]:
+    """Each message since the thread had this `length`: the member of staff who wrote it, if any, and its content."""
     since = [] if start is None else spoken(tx, thread_id, min(start, MAX_INTEGER))
-    return [(message["staff"], message["content"]) for _, _, message in since if "staff" in message]
+    return [(message.get("staff"), message["content"]) for _, _, message in since]
 
 
 def heard(tx: Transaction, thread_id: str) -> int:

@@ -68,9 +68,7 @@ def join(request: Request, key: str, by: Visitor, inbox: VisitorsInbox, typed: A
         _require_up_to_date(tx, staff.find(tx, inbox.agents, thread_id, lock=True), by, typed)
         if verb == "take-over":
             staff.take_over(tx, inbox.agents, thread_id, by)
-        # A double click posts the form twice.
-        is_sent = (by.name, storable(text)) in handoffs.from_staff(tx, thread_id, case.number_in(typed, "length"))
-        if not is_sent and (text.strip() or verb not in ("take-over", "hand-back")):
+        if not _was_just_sent(tx, thread_id, by, typed) and (text.strip() or verb not in ("take-over", "hand-back")):
             staff.say(tx, inbox.agents, thread_id, by, text)
         if verb == "hand-back":
             staff.hand_back(tx, inbox.agents, thread_id, by)
@@ -101,8 +99,10 @@ def ask(request: Request, id: str, by: Visitor, inbox: VisitorsInbox, typed: Any
 
     def work(tx: Transaction) -> None:
         staff.find(tx, inbox.agents, thread_id, lock=True)
-        # So a reload does not send the question again.
-        if handoffs.from_staff(tx, thread_id, case.number_in(typed, "length")):
+        if _was_just_sent(tx, thread_id, by, typed):
+            return
+        # So a later reload does not send the question again.
+        if any(name for name, _ in handoffs.said_since(tx, thread_id, case.number_in(typed, "length"))):
             raise Conflict(Phrase("Staff have written to the customer since you opened this, so nothing was sent."))
         if not queries.get(tx, inbox.agents, id).is_open:
             raise Conflict(Phrase("This action no longer waits, so nothing was sent. Write in the conversation."))
@@ -121,6 +121,12 @@ def address_of(thread_id: str) -> str:
     """Quoted twice, since a server unquotes the path before it routes, and an id may hold a slash or be two dots."""
     key = quote(thread_id, safe="") if thread_id.strip(".") else "%2E" * len(thread_id)
     return f"/threads/{quote(key)}"
+
+
+def _was_just_sent(tx: Transaction, thread_id: str, by: Approver, typed: Mapping[str, str]) -> bool:
+    """A double click posts a form twice."""
+    said = handoffs.said_since(tx, thread_id, case.number_in(typed, "length"))
+    return said[-1:] == [(by.name, storable(typed.get("text", "")))]
 
 
 def _require_up_to_date(tx: Transaction, row: ThreadRow, by: Approver, typed: Mapping[str, str]) -> None:

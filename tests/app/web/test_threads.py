@@ -117,8 +117,19 @@ def test_a_form_that_is_posted_several_times_at_once_writes_to_the_customer_once
     for times in (1, 2):
         page = bob.open(path)
         with ThreadPoolExecutor(4) as pool:
-            list(pool.map(bob.submit, [page] * 4, [ending] * 4, [{"text": "Is it broken?"}] * 4))
+            answers = pool.map(bob.submit, [page] * 4, [ending] * 4, [{"text": "Is it broken?"}] * 4)
+        assert {(answer.status, answer.form(ending)[1]["text"]) for answer in answers} == {(200, "")}
         assert [entry["text"] for entry in agent.transcript("t")].count("Is it broken?") == times
+
+
+def test_the_same_words_from_an_old_page_are_sent_again_once_the_customer_has_written(agent, hand_off, sign_in):
+    hand_off()
+    bob = sign_in("bob")
+    page = press(bob, "/threads/t", "take-over")
+    for question in ("Is that all of it?", "To my card?"):
+        agent.run(question, thread_id="t", user="alice")
+        bob.submit(page, "/threads/t", {"text": "Yes."})
+    assert [entry["text"] for entry in agent.transcript("t")[-3:]] == ["Yes.", "To my card?", "Yes."]
 
 
 def test_no_question_goes_out_about_an_action_that_was_decided_meanwhile(agent, ask, sign_in):
@@ -127,6 +138,7 @@ def test_no_question_goes_out_about_an_action_that_was_decided_meanwhile(agent, 
     agent.inbox.reject(action.id, by="carol")
     page = bob.submit(page, "/ask", {"text": "A photo, please?"})
     assert (page.status, page.form("/ask")[1]["text"]) == (409, "A photo, please?")
+    assert "goes on waiting" not in page.text
     assert "staff" not in [entry["from"] for entry in agent.transcript("t")]
 
 
