@@ -61,7 +61,7 @@ class Proposal(NamedTuple):
     """A reply whose calls all need a person. The run will pause next, so one commit stores the reply and the pause."""
 
     action_ids: list[str]
-    # False if the ledger did not take every call.
+    # False if a call was refused as a duplicate, or staff took the thread over first.
     enter: Callable[[Transaction], bool]
     # Tells the caller, after the commit.
     report: Callable[[], None]

@@ -75,7 +75,7 @@ async def _wait_for_lease(setup: AgentSetup, caller: RunCaller, request: Request
 async def _drive(
     context: RunContext, graph: Graph, *, resumed: bool, repeats: int | None = None, loaded: bool = True
 ) -> Run:
-    thread, run = context.thread, None
+    thread, run, proposal = context.thread, None, None
     thread.lease.keep_alive()
     try:
         if not loaded:
@@ -83,7 +83,9 @@ async def _drive(
         _report(context, None)
         # A decision may land at any moment, so the commit that would release the lease looks once more.
         while run is None:
-            await _advance(context, graph)
+            # After a proposal that was not stored as it stood, the checkpoint must be made again.
+            if proposal or not _is_at_rest(context):
+                await _advance(context, graph)
             proposal, context.proposal = context.proposal, None
             run = await thread.commit(partial(_finish, context, proposal, resumed, repeats))
             if proposal:
@@ -105,15 +107,17 @@ async def _drive(
     return run
 
 
+def _is_at_rest(context: RunContext) -> bool:
+    step = next_step(context)
+    return step == "__end__" or (step == "approval" and context.thread.is_interrupted)
+
+
 async def _advance(context: RunContext, graph: Graph) -> None:
-    thread, step = context.thread, next_step(context)
-    interrupted = thread.checkpoint is not None and thread.checkpoint.interrupted
-    if step == "__end__" or (step == "approval" and interrupted):
-        return
-    if not interrupted:
+    thread = context.thread
+    if not thread.is_interrupted:
         thread.checkpoint = None
     # Any input but None starts at `route`.
-    start = None if interrupted else State()
+    start = None if thread.is_interrupted else State()
     # No checkpoint is needed between the graph's steps, since messages are committed with the ledger.
     modes: StreamMode | list[StreamMode] = "updates" if context.caller.after_node else []
     # LangGraph's loop refers to itself. It would keep the thread's messages and pictures until a garbage collection.

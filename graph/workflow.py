@@ -76,7 +76,8 @@ async def approval(state: State, runtime: Runtime[RunContext]) -> Next:
     context = runtime.context
     while (step := next_step(context)) == "approval":
         stored = [action.entry.id for action in context.thread.calls.waiting() if action.entry.is_open]
-        interrupt(stored + context.proposal.action_ids if context.proposal else stored)
+        proposed = context.proposal.action_ids if context.proposal else []
+        interrupt(stored + proposed)
     return Command(goto="execute" if step == "execute" else "route")
 
 

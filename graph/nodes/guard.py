@@ -110,7 +110,7 @@ def _judge(context: RunContext, call: Call) -> _Verdict:
 
 
 def _enter(context: RunContext, message: Message, verdicts: list[_Verdict], tx: Transaction | None) -> bool:
-    """A reply and its actions are stored together, so a crash leaves both or neither. False if any call is refused."""
+    """A reply and its actions are stored together, so a crash leaves both or neither. False unless all are taken."""
     if context.thread.overtaken:
         context.thread.unsaid.append(message["content"] or "")
         return False

@@ -71,6 +71,10 @@ class Thread:
             self.checkpoint = checkpoint_rows.at_interrupt(tx, self.id)
 
     @property
+    def is_interrupted(self) -> bool:
+        return self.checkpoint is not None and self.checkpoint.interrupted
+
+    @property
     def handed_off(self) -> bool:
         return self.transcript.is_last_word(self._handoff_seq)
 

@@ -161,6 +161,22 @@ def test_a_reply_that_arrives_after_the_takeover_is_not_sent_and_does_nothing(ag
     assert agent.run("Hello?", thread_id="t").reply == "Back."
 
 
+@pytest.mark.parametrize("has_paused", [False, True])
+def test_the_graph_does_not_pause_for_a_refund_that_was_proposed_too_late(agent, server, has_paused):
+    def overtaken(request):
+        agent.take_over("t", by="bob")
+        return refund("1.00")
+
+    if has_paused:
+        server.script(refund())
+        agent.inbox.approve(agent.run("Refund", thread_id="t").pending[0].id, by="bob")
+    server.script(overtaken)
+    run = agent.resume("t") if has_paused else agent.run("Refund", thread_id="t")
+    state = agent.graph.get_state({"configurable": {"thread_id": "t"}})
+    assert (run.status, run.pending, state.next, state.interrupts) == ("handoff", [], (), ())
+    assert state.values["messages"][0]["content"] == "Refund"
+
+
 @pytest.mark.parametrize("step", ["Too late.", reply("Too late.", email()), reply("Too late.", lookup())])
 def test_a_reply_is_also_too_late_if_staff_have_answered_and_handed_back_meanwhile(agent, till, server, step):
     def overtaken(request):
