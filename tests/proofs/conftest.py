@@ -2,8 +2,8 @@ from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from proofs.processes import Process
-from proofs.shop import Journal, clerk, shop_tools
+from proofs.rig.processes import Process
+from proofs.rig.shop import Journal, clerk, shop_tools
 
 from signoff.approvals import Gate
 from signoff.approvals.gate import leases

@@ -9,10 +9,10 @@ from contextlib import ExitStack, suppress
 from decimal import Decimal
 
 import pytest
-from proofs.guarantees import Guarantees, Yes
-from proofs.shop import sql
-from proofs.tap import tapped
-from proofs.world import EXPIRY, HOOKS, THREADS, Crash, World
+from proofs.rig.guarantees import Guarantees, Yes
+from proofs.rig.shop import sql
+from proofs.rig.tap import tapped
+from proofs.rig.world import EXPIRY, HOOKS, THREADS, Crash, World
 
 from signoff.approvals import ApprovalError
 from signoff.graph import Agent, LeaseLost, RunError

@@ -13,7 +13,7 @@ import pytest
 import redis
 from celery import Celery
 from openai_server import call
-from proofs.processes import until
+from proofs.rig.processes import until
 
 from signoff.tools import Registry
 

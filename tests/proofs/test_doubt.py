@@ -1,9 +1,9 @@
 """Where nobody can know whether it happened, nothing is guessed, and whatever is learnt later is recorded."""
 
 import pytest
-from proofs.callers import call_refund
-from proofs.processes import Stall, only_sqlite, until
-from proofs.shop import events, listen_to_announcements, pass_time, sql
+from proofs.rig.callers import call_refund
+from proofs.rig.processes import Stall, only_sqlite, until
+from proofs.rig.shop import events, listen_to_announcements, pass_time, sql
 
 from signoff.approvals import ApprovalError, Status
 from signoff.approvals.ledger import outcomes, store

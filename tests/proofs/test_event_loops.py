@@ -5,8 +5,8 @@ import time
 
 import pytest
 import uvloop
-from proofs.processes import PATIENCE
-from proofs.shop import clerk
+from proofs.rig.processes import PATIENCE
+from proofs.rig.shop import clerk
 
 from signoff.approvals import Gate, Inbox, Worker
 from signoff.graph import Agent

@@ -4,9 +4,9 @@ import signal
 from functools import partial
 
 import pytest
-from proofs.callers import approved_refund, call_refund, call_workflow, work_once
-from proofs.processes import around_the_tool, only_sqlite, until
-from proofs.shop import events, look_in, shop_tools
+from proofs.rig.callers import approved_refund, call_refund, call_workflow, work_once
+from proofs.rig.processes import around_the_tool, only_sqlite, until
+from proofs.rig.shop import events, look_in, shop_tools
 
 from signoff.approvals import AuditLog, Gate, Worker
 from signoff.tools import Registry

@@ -4,9 +4,9 @@ import signal
 from contextlib import suppress
 
 import pytest
-from proofs.customers import messages, refund_workflow
-from proofs.processes import around_the_tool, until
-from proofs.shop import events
+from proofs.rig.customers import messages, refund_workflow
+from proofs.rig.processes import around_the_tool, until
+from proofs.rig.shop import events
 
 from signoff.graph import LeaseLost
 

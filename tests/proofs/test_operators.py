@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
 
-from proofs.callers import call_refund, call_together
-from proofs.processes import only_postgresql, until
-from proofs.shop import ANY_REFUND, quote, sql
-from proofs.tap import tapped
+from proofs.rig.callers import call_refund, call_together
+from proofs.rig.processes import only_postgresql, until
+from proofs.rig.shop import ANY_REFUND, quote, sql
+from proofs.rig.tap import tapped
 
 from signoff.approvals import ApprovalError, AuditLog, Budget, Rule, Worker, forget, prune
 from signoff.approvals.tokens import Approvers

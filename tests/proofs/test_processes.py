@@ -6,9 +6,9 @@ import threading
 from datetime import timedelta
 
 import pytest
-from proofs import customers
-from proofs.processes import PATIENCE, SHORT_LEASE, Stall, only_postgresql, only_sqlite, until
-from proofs.shop import events, refund, sql
+from proofs.rig import customers
+from proofs.rig.processes import PATIENCE, SHORT_LEASE, Stall, only_postgresql, only_sqlite, until
+from proofs.rig.shop import events, refund, sql
 
 from signoff.approvals import Inbox, StorageError
 from signoff.graph import Agent, LeaseLost

@@ -5,9 +5,9 @@ import threading
 from collections import Counter
 
 import pytest
-from proofs.callers import approve_and_call, approved_refund, call_refund, call_together
-from proofs.processes import PATIENCE, Stall, only_sqlite, until
-from proofs.shop import ANY_REFUND, quote
+from proofs.rig.callers import approve_and_call, approved_refund, call_refund, call_together
+from proofs.rig.processes import PATIENCE, Stall, only_sqlite, until
+from proofs.rig.shop import ANY_REFUND, quote
 
 from signoff.approvals import Budget, Rule, Worker
 from signoff.approvals.gate import leases

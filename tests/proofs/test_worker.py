@@ -6,8 +6,8 @@ from datetime import timedelta
 
 import pytest
 from openai_server import fault
-from proofs.processes import PATIENCE, Stall, only_postgresql, only_sqlite, until
-from proofs.shop import CUT_CONNECTIONS, clerk, listen_to_announcements, pass_time, sql
+from proofs.rig.processes import PATIENCE, Stall, only_postgresql, only_sqlite, until
+from proofs.rig.shop import CUT_CONNECTIONS, clerk, listen_to_announcements, pass_time, sql
 
 from signoff.approvals import Rule, worker
 from signoff.graph import Agent, Worker

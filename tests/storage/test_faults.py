@@ -8,10 +8,10 @@ from contextlib import ExitStack, closing
 
 import psycopg
 import pytest
-from proofs import customers
-from proofs.processes import Process, until
-from proofs.shop import CUT_CONNECTIONS, Journal, clerk, shop_tools, sql
-from proofs.tap import tapped
+from proofs.rig import customers
+from proofs.rig.processes import Process, until
+from proofs.rig.shop import CUT_CONNECTIONS, Journal, clerk, shop_tools, sql
+from proofs.rig.tap import tapped
 
 from signoff.graph import Agent, Worker
 from signoff.storage import Database, StorageError

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 from alembic.script import ScriptDirectory
-from proofs.customers import open_when_all_are_ready
-from proofs.processes import PATIENCE, forks
-from proofs.shop import sql
+from proofs.rig.customers import open_when_all_are_ready
+from proofs.rig.processes import PATIENCE, forks
+from proofs.rig.shop import sql
 from sqlalchemy import NullPool, create_engine, inspect
 from till import refund
 

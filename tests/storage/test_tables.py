@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
-from proofs.shop import sql
+from proofs.rig.shop import sql
 from sqlalchemy import NullPool, create_engine, inspect, text
 from till import refund
 

@@ -8,8 +8,8 @@ from decimal import Decimal
 import psycopg
 import pytest
 from openai_server import call
-from proofs.processes import PATIENCE, forks, only_postgresql, only_sqlite, until
-from proofs.shop import sql
+from proofs.rig.processes import PATIENCE, forks, only_postgresql, only_sqlite, until
+from proofs.rig.shop import sql
 from sqlalchemy import NullPool, create_engine, inspect
 
 from signoff.approvals import ApprovalError, Approver, AuditLog, Callback, Inbox, forget, prune

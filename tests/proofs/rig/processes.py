@@ -34,8 +34,8 @@ only_postgresql = pytest.mark.parametrize("any_db", ["postgresql"], indirect=Tru
 def forks():
     """Importing takes seconds and forking milliseconds, so every child is forked from one server that has imported."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["proofs.preloaded"])
-    path = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    context.set_forkserver_preload(["proofs.rig.preloaded"])
+    path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
     with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(path)):
         forkserver.ensure_running()
     return context
